@@ -1,0 +1,1 @@
+"""Seeded studies, statistics, collaboration metrics, ratings and puzzles."""

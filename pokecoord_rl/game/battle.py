@@ -1,0 +1,74 @@
+"""A battle in the simulator, with the views of its seats."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, Self
+
+from pokecoord_rl.game.settings import MAX_TURNS, Sight
+from pokecoord_rl.game.tracker import Tracker
+from pokecoord_rl.game.view import SIDES, Pokemon, View, Viewer, as_owned
+from pokecoord_rl.sim.worker import SEATS, Worker
+
+Result = Literal["win", "loss", "tie"]
+_OPENING_LINES = 1 + len(SEATS)
+_DOUBTS = ("maybeTrapped", "maybeDisabled", "maybeLocked")
+
+
+class Battle:
+    """The inputs so far decide everything else, so they are an exact snapshot that any worker can restore."""
+
+    def __init__(self, worker: Worker, inputs: Sequence[str], max_turns: int = MAX_TURNS) -> None:
+        self._max_turns = max_turns
+        self.sim = worker.open(inputs[:_OPENING_LINES])
+        self._first: dict[str, tuple[Pokemon, ...]] = {
+            seat: tuple(map(as_owned, request["side"]["pokemon"])) for seat, request in self.sim.requests.items()
+        }
+        if len(inputs) > _OPENING_LINES:
+            self.sim.close()
+            self.sim = worker.open(inputs)
+        self.tracker = Tracker()
+        self._catch_up(0)
+
+    def _catch_up(self, position: int) -> None:
+        self.tracker.read(self.sim.log[position:])
+        self._viewer = Viewer(self.tracker, self.sim.requests, self._first)
+
+    @property
+    def turn(self) -> int:
+        return min(self.tracker.turn, self._max_turns)
+
+    @property
+    def ended(self) -> bool:
+        return self.sim.ended
+
+    def result(self, side: int) -> Result:
+        return "tie" if self.sim.winner is None else "win" if self.sim.winner == side else "loss"
+
+    def margin(self, side: int) -> float:
+        """The side's share of its HP left, less the foes' share: from -1 to 1."""
+        return -self.sim.margin if side else self.sim.margin
+
+    def views(self, side: int, sight: Sight) -> list[View]:
+        """Of the side's seats that have to choose now."""
+        asked = (seat for seat in SIDES[side] if "wait" not in self.sim.requests[seat])
+        return [self._viewer.view(seat, sight) for seat in asked]
+
+    def refusal(self, view: View, commands: Sequence[str]) -> View | None:
+        """The corrected view if a hidden effect forbids the last of a seat's attempts."""
+        active = self.sim.requests[view.seat].get("active")
+        if not active or not any(doubt in active[0] for doubt in _DOUBTS):
+            return None
+        request = self.sim.check(view.seat, commands)
+        return view.corrected(request) if request else None
+
+    def step(self, commands: Mapping[str, str]) -> None:
+        position = len(self.sim.log)
+        self.sim.step(commands)
+        if self.tracker.turn == self._max_turns and f"|turn|{self._max_turns + 1}" in self.sim.log[position:]:
+            self.sim.tie()
+        self._catch_up(position)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.sim.close()

@@ -1,0 +1,64 @@
+"""Every legal choice of a seat, from its request."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Literal, NamedTuple
+
+from pokecoord_rl.sim.worker import Request
+
+Target = Literal["left", "right", "partner", "self", "foes", "all", "none"]
+
+_AIMED: dict[str, tuple[Target, ...]] = {
+    "normal": ("left", "right", "partner"),
+    "any": ("left", "right", "partner"),
+    "adjacentFoe": ("left", "right"),
+    "adjacentAlly": ("partner",),
+    "adjacentAllyOrSelf": ("partner", "self"),
+}
+_UNAIMED: dict[str | None, Target] = {"allAdjacentFoes": "foes", "allAdjacent": "all"}
+
+
+class Option(NamedTuple):
+    command: str
+    kind: Literal["move", "switch", "revive"]
+    move: str = ""
+    target: Target = "none"
+    tera: bool = False
+    member: int = 0
+    """For a switch or a revival, the Pokémon's place in the seat's team."""
+
+
+@cache
+def move_options(seat: str, move: str, aim: str | None, present: frozenset[Target], tera: bool) -> tuple[Option, ...]:
+    """`aim` is Showdown's kind of target; a locked move has none."""
+    suffix = " terastallize" * tera
+    if aim not in _AIMED:
+        return (Option(f"move {move}{suffix}", "move", move, _UNAIMED.get(aim, "none"), tera),)
+    own, partner = (-1, -2) if seat in ("p1", "p2") else (-2, -1)
+    place = {"left": 1, "right": 2, "partner": partner, "self": own}
+    # Helping Hand stays legal, though useless, once the partner is gone.
+    targets = [target for target in _AIMED[aim] if target in present or target == "self"] or _AIMED[aim][:1]
+    return tuple(Option(f"move {move} {place[target]}{suffix}", "move", move, target, tera) for target in targets)
+
+
+def list_options(seat: str, request: Request, present: Collection[Target]) -> tuple[Option, ...]:
+    """Moves, then switches, then the moves again with Tera. `present` names the occupied places."""
+    team = request["side"]["pokemon"]
+    reviving = "forceSwitch" in request and team[0]["reviving"]
+    switches = [
+        Option(f"switch {n + 1}", "revive" if reviving else "switch", member=n)
+        for n, member in enumerate(team)
+        if member["condition"].endswith("fnt") == reviving and (n or reviving)
+    ]
+    if "forceSwitch" in request:
+        return tuple(switches) or (Option("pass", "switch"),)
+    if team[0]["commanding"] or team[0]["condition"].endswith("fnt"):
+        return (Option("pass", "switch"),)
+    active, occupied = request["active"][0], frozenset(present)
+
+    def moves(tera: bool) -> list[Option]:
+        usable = (slot for slot in active["moves"] if not slot.get("disabled"))
+        return [o for slot in usable for o in move_options(seat, slot["id"], slot.get("target"), occupied, tera)]
+
+    with_tera = moves(True) if active.get("canTerastallize") else []
+    return (*moves(False), *([] if active.get("trapped") else switches), *with_tera)

@@ -1,0 +1,1 @@
+"""Who fills a seat: bots, language models, a person."""

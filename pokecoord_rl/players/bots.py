@@ -1,0 +1,101 @@
+"""Scripted players. They know what their seat knows."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pokecoord_rl.game import dex
+from pokecoord_rl.game.calls import Ask, Reply
+from pokecoord_rl.game.damage import expected, net, partner_attacks
+from pokecoord_rl.game.labels import compact_label, compact_partner_labels, full_name, option_numbers
+from pokecoord_rl.game.mentions import mentions
+from pokecoord_rl.game.options import Option
+from pokecoord_rl.game.replies import name_key
+from pokecoord_rl.game.settings import Hints
+from pokecoord_rl.game.view import View
+
+Script = Callable[[Ask, Hints], str]
+_FOLLOW_RATE = 0.5
+
+
+def _plain_options(view: View) -> list[Option]:
+    """Bots do not Terastallize, aim at their partner or switch unless they must."""
+    moves = [o for o in view.options if o.kind == "move" and not o.tera]
+    return [option for option in moves if option.target != "partner"] or moves or list(view.options)
+
+
+def _choose(view: View, option: Option) -> str:
+    return f"CHOOSE {view.options.index(option) + 1}"
+
+
+def hardest_hit(view: View) -> Option:
+    return max(_plain_options(view), key=lambda option: expected(view, option))
+
+
+def max_damage(ask: Ask, hints: Hints) -> str:
+    return _choose(ask.view, hardest_hit(ask.view))
+
+
+def max_power(ask: Ask, hints: Hints) -> str:
+    powers = {option: dex.move(option.move).power if option.move else 0 for option in _plain_options(ask.view)}
+    strongest = [option for option, power in powers.items() if power == max(powers.values())]
+    return _choose(ask.view, strongest[ask.seed % len(strongest)])
+
+
+def any_option(ask: Ask, hints: Hints) -> str:
+    return f"CHOOSE {ask.seed % len(ask.view.options) + 1}"
+
+
+def talker(ask: Ask, hints: Hints) -> str:
+    """Says what it sees and plans, tells its partner its best attack, and does what it is asked."""
+    view = ask.view
+    if ask.may_speak and not ask.sent and "active" in view.request:
+        if view.blind:
+            return "SAY I cannot see the foes. What should I use?"
+        seen = (f"{place} {foe.name} at {foe.health:.0%}" for place in view.foes if (foe := view.at(place)))
+        message = f"SAY I see {' and '.join(seen)}. I will use {full_name(view, hardest_hit(view))}."
+        if attacks := partner_attacks(view):
+            message += f" You use {full_name(view, max(attacks, key=lambda option: net(attacks[option])), '')}."
+        return message
+    partners = view.partner.members[0].moves
+    for message in reversed(ask.received):
+        if request := mentions(message, partners, view.me.moves)[1]:
+            for option in _plain_options(view):
+                if request.matches(option.move, option.target):
+                    return _choose(view, option)
+    return max_damage(ask, hints)
+
+
+def babbler(ask: Ask, hints: Hints) -> str:
+    """Random legal play with messages in the compact wording: it teaches the form of replies, and no skill.
+
+    It announces a random option and takes it. To a blind partner it suggests a random attack instead, and when
+    blind it follows half of the suggestions.
+    """
+    view, rng = ask.view, random.Random(ask.seed)
+    label = compact_label(view, rng.choice(view.options), hints)
+    if ask.may_speak and not ask.sent:
+        if view.blind:
+            return "SAY help"
+        suggestions = compact_partner_labels(view, hints) if view.guides_partner and "active" in view.request else []
+        return f"SAY {rng.choice(suggestions or ['go']) if view.guides_partner else label}"
+    promised = ask.received * (rng.random() < _FOLLOW_RATE) if view.blind else ask.sent * (not view.guides_partner)
+    return f"CHOOSE {promised[-1] if promised and name_key(promised[-1]) in option_numbers(view) else label}"
+
+
+SCRIPTS: dict[str, Script] = {
+    "max-damage": max_damage,
+    "max-power": max_power,
+    "random": any_option,
+    "talker": talker,
+    "babbler": babbler,
+}
+
+
+@dataclass(frozen=True)
+class Bot:
+    script: Script
+    hints: Hints = "none"
+
+    async def reply(self, ask: Ask) -> Reply:
+        return Reply(self.script(ask, self.hints))

@@ -1,0 +1,1 @@
+"""Plays many battles at once and records them."""

@@ -1,0 +1,1 @@
+"""Runs the Showdown simulator in Node workers."""

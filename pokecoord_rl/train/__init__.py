@@ -1,0 +1,1 @@
+"""Rewards, credit, training rows and the TRL trainer."""
