@@ -1,0 +1,72 @@
+"""What a checkpoint remembers, read without loading a model."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from pokecoord_rl.config import Settings, validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.files import read_json
+from pokecoord_rl.game.settings import PROMPT_VERSION, Sight, Style
+from pokecoord_rl.players.llm import Sampling
+
+CARD = "pokecoord.json"
+_FINGERPRINT_BYTES = 1 << 20
+
+
+class Card(Settings):
+    """Written last, so that it also marks a checkpoint as complete."""
+
+    format_version: int = 1
+    prompt_version: int = PROMPT_VERSION
+    base: str | None = None
+    """For an adapter: a hub id, or a folder. One that starts with `..` is relative to the checkpoint."""
+    style: Style = Style()
+    sampling: Sampling = Sampling()
+    sight: Sight = "full"
+
+
+def read_card(model: str) -> Card:
+    path = Path(model) / CARD
+    return validate(Card, read_json(path)) if path.is_file() else Card()
+
+
+def base_of(model: str) -> str | None:
+    """The model under an adapter; None if `model` is not an adapter."""
+    config = Path(model) / "adapter_config.json"
+    if not config.is_file():
+        return None
+    base = read_card(model).base or read_json(config)["base_model_name_or_path"]
+    return str((Path(model).resolve() / base).resolve()) if base.startswith("..") else base
+
+
+def require(model: str) -> None:
+    """Fails in one line unless `model` is a model folder, an adapter on one, or on the hub."""
+    model = base_of(model) or model
+    if Path(model).is_dir():
+        if not (Path(model) / "config.json").is_file():
+            raise PokecoordError(f"{model} is not a model or a checkpoint: it has no config.json.")
+        return
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        if not isinstance(try_to_load_from_cache(model, "config.json"), str):
+            hf_hub_download(model, "config.json")
+    except Exception as error:  # the hub's client has no common base class for its errors
+        raise PokecoordError(
+            f"Model {model!r} is not a folder and could not be fetched from the hub ({type(error).__name__}). "
+            "Check the name, or run `pokecoord setup` where there is internet."
+        ) from None
+
+
+def fingerprint(model: str) -> str | None:
+    """Tells a folder's weights from others that were there before. None for a model on the hub."""
+    if not Path(model).is_dir():
+        return None
+    digest = sha256()
+    for path in sorted(Path(model).glob("*.safetensors")):
+        with path.open("rb") as weights:
+            weights.seek(max(0, path.stat().st_size - _FINGERPRINT_BYTES))
+            digest.update(weights.read())
+    base = base_of(model)
+    digest.update((fingerprint(base) or base if base else "").encode())
+    return digest.hexdigest()[:16]
