@@ -1,11 +1,13 @@
 'use strict';
-// Holds many battles. Reads one JSON request a line and answers each with {ok} or {error}, in order.
+// Holds many battles. Reads one JSON request a line and answers with {ok} or {error} before it reads the next.
+const fs = require('node:fs');
 const {VERSION} = require('./showdown');
 const battles = require('./battles');
 const playout = require('./playout');
 const teams = require('./teams');
 
 const fast = process.env.POKECOORD_FAST_SIM !== '0';
+const NEWLINE = 10;
 const live = new Map();
 
 function report(battle, position) {
@@ -55,7 +57,17 @@ function answer(line) {
   }
 }
 
-require('node:readline').createInterface({input: process.stdin}).on('line', line => {
-  process.stdout.write(JSON.stringify(answer(line)) + '\n');
-});
-process.stdout.on('error', () => process.exit());
+// Blocking reads and writes: there is nothing to do between requests, and they cost less than streams.
+const chunk = Buffer.alloc(1 << 16);
+let pending = [];
+for (let size; (size = fs.readSync(0, chunk));) {
+  pending.push(Buffer.from(chunk.subarray(0, size)));
+  if (chunk[size - 1] !== NEWLINE) continue;
+  const reply = JSON.stringify(answer(Buffer.concat(pending).toString())) + '\n';
+  pending = [];
+  try {
+    fs.writeFileSync(1, reply);
+  } catch {
+    break; // Python has gone.
+  }
+}

@@ -1,14 +1,19 @@
 """One Pokémon as the public log shows it."""
 
+from functools import lru_cache
+
 from poke_env.battle import Pokemon as PokeEnvPokemon
+from poke_env.battle import PokemonType
 
 from pokecoord_rl.game import dex
 
+_TYPE_NAMES = {type_: type_.name.title() for type_ in PokemonType} | {PokemonType.THREE_QUESTION_MARKS: "???"}
 # Effects that Baton Pass hands on and that the log announces.
 _PASSED = {"Substitute", "confusion", "Leech Seed", "Aqua Ring", "Ingrain", "Focus Energy", "Curse", "Magnet Rise"}
 _PASSED |= {"Heal Block", "Taunt", "Power Trick", "Dragon Cheer", "Throat Chop", "Tar Shot", "Charge", "No Retreat"}
 
 
+@lru_cache(maxsize=4096)
 def parse_details(details: str) -> tuple[str, int, str | None]:
     """Species, level and Tera type of `Palkia, L74, M, tera:Water`."""
     species, *rest = details.split(", ")
@@ -40,10 +45,9 @@ class Tracked(PokeEnvPokemon):
 
     @property
     def type_names(self) -> tuple[str, ...]:
-        names = [type_.name for type_ in self.types]
-        if names == ["STELLAR"]:  # which keeps its old types in defence
-            return tuple(dex.species(self.copied or self.forme)["types"])
-        return tuple("???" if name.startswith("THREE") else name.title() for name in names)
+        names = tuple([_TYPE_NAMES[type_] for type_ in self.types])
+        # Stellar keeps its old types in defence.
+        return tuple(dex.species(self.copied or self.forme)["types"]) if names == ("Stellar",) else names
 
     def could_have(self, ability: str) -> bool:
         return ability == self.gained_ability or ability in dex.possible_abilities(self.forme)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pokecoord_rl.game import dex
@@ -127,6 +128,12 @@ def _as_seen(tracked: Tracked, active: bool) -> Pokemon:
     )  # fmt: skip
 
 
+@lru_cache(maxsize=4096)
+def _move_ids(*listed: str) -> tuple[str, ...]:
+    """A request appends their power to a few moves, such as Return."""
+    return tuple(move if move == "conversion2" else move.rstrip("0123456789") for move in listed)
+
+
 def as_owned(member: Mapping[str, Any], tracked: Tracked | None = None) -> Pokemon:
     """A Pokémon from a request. `tracked` is what stands in its place, which under Illusion is another."""
     name = member["ident"][4:]
@@ -140,7 +147,7 @@ def as_owned(member: Mapping[str, Any], tracked: Tracked | None = None) -> Pokem
         species, types = tracked.forme, tracked.type_names
         if tracked.copied:
             stats = dex.usual_stats(tracked.copied, level) | {"hp": stats["hp"]}
-    moves = tuple(move.rstrip("0123456789") if move != "conversion2" else move for move in member["moves"])
+    moves = _move_ids(*member["moves"])
     return Pokemon(
         name, species, level, types, int(hp), stats["hp"], status, stats, moves, member["ability"], member["item"],
         member["teraType"], bool(tera), *(_on_field(tracked) if tracked else ()),
@@ -155,6 +162,7 @@ class Viewer:
     ) -> None:
         self._tracker, self._requests, self._first = tracker, requests, first
         self._teams: dict[tuple[str, bool], Team] = {}
+        self._log = tuple(tracker.lines)
 
     def _team(self, seat: str, private: bool) -> Team:
         if (seat, private) not in self._teams:
@@ -204,6 +212,6 @@ class Viewer:
             options=list_options(seat, request, present),
             first_own=self._first[seat],
             first_partner=self._first[partner] if shares else (),
-            log=tuple(tracker.lines),
+            log=self._log,
             recent=tracker.turn_starts[-1 if "forceSwitch" in request or not tracker.turn else -2],
         )
