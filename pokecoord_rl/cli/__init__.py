@@ -1,0 +1,35 @@
+"""The `pokecoord` command. Commands import what they need inside their bodies, so that `--help` starts at once."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from pokecoord_rl.errors import PokecoordError
+
+# Each module has an `app = typer.Typer()` with its commands. `--help` lists them in this order.
+MODULES = [
+    "study",
+]
+
+app = typer.Typer(
+    help="Measure and train teamwork between language models in four-player Pokémon battles.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they print local variables, an API key among them
+)
+for _module in MODULES:
+    app.add_typer(import_module(f"{__name__}.{_module}").app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="pokecoord")
+    except (PokecoordError, OSError) as error:
+        # The message may quote a server or a file, and a terminal obeys control characters.
+        line = "".join(char for char in " ".join(str(error).split()) if char.isprintable())
+        print(f"Error: {line}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,3 @@
+from pokecoord_rl.cli import main
+
+main()

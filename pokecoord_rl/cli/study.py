@@ -1,0 +1,125 @@
+"""`pokecoord eval`, and the commands that work on its folders."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from pokecoord_rl.errors import PokecoordError
+
+app = typer.Typer()
+
+Hints = Annotated[str | None, Option(help="Notes beside the options: none (the benchmark), types or damage.")]
+Temperature = Annotated[float | None, Option(help="Default 1, or what a checkpoint remembers.")]
+MaxTokens = Annotated[int | None, Option(help="The longest reply, thinking included. Default 1024.")]
+Thinking = Annotated[bool | None, Option("--thinking/--no-thinking", help="Default: as the chat template has it.")]
+Extra = Annotated[
+    list[str] | None, Option("--sampling", metavar="KEY=VALUE", help="Passed to the model as it is. Repeatable.")
+]
+Concurrency = Annotated[int | None, Option(help="Battles, and so requests, at once. Default 32.")]
+Workers = Annotated[int | None, Option(help="Processes when only bots play. Default: one per core.")]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+def sampling_flags(
+    temperature: float | None, max_tokens: int | None, thinking: bool | None, extra: list[str] | None
+) -> dict[str, Any]:
+    """As dotted overrides of a study's keys."""
+    from pokecoord_rl.config import parse_yaml
+
+    flags = given(temperature=temperature, max_tokens=max_tokens, thinking=thinking)
+    for pair in extra or ():
+        key, equals, text = pair.partition("=")
+        if not key or not equals:
+            raise PokecoordError(f"--sampling takes KEY=VALUE, not {pair!r}.")
+        flags[f"extra.{key}"] = parse_yaml(text, f"The value of --sampling {key}")
+    return {f"sampling.{key}": value for key, value in flags.items()}
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([0-9]+)/([0-9]+)", text)):
+        raise PokecoordError(f"--shard takes I/N, as in 0/8, not {text!r}.")
+    return int(found[1]), int(found[2])
+
+
+@app.command("eval")
+def evaluate(
+    out: Annotated[Path, Option(help="The run's folder. The same command resumes in it.")],
+    team: Annotated[str | None, Option(help="bot:NAME, hf:ID_OR_FOLDER or openai:MODEL@BASE_URL.")] = None,
+    partner: Annotated[str | None, Option(help="Another player for the second seat.")] = None,
+    opponent: Annotated[str | None, Option(help="Default bot:max-damage.")] = None,
+    mode: Annotated[
+        list[str] | None, Option(help="free-chat (default), one-message, no-chat or central. Repeatable.")
+    ] = None,
+    battles: Annotated[int | None, Option(help="Per arm, two per draw. Default 100.")] = None,
+    seed: Annotated[int | None, Option(help="Picks the draws. Default 0.")] = None,
+    config: Annotated[Path | None, Option(help="A recipe with these settings. Flags override it.")] = None,
+    control: Annotated[list[str] | None, Option(help="none (default), mute or swap. Repeatable.")] = None,
+    announce: Annotated[
+        bool | None, Option("--announce/--no-announce", help="Tell a seat its partner's choice. Default: by mode.")
+    ] = None,
+    factorial: Annotated[bool | None, Option("--factorial", help="Play the 2 by 2 of talk and announcement.")] = None,
+    opponent_mode: Annotated[str | None, Option(help="Default: the first --mode.")] = None,
+    sight: Annotated[str | None, Option(help="full, field or blind. Default full, or a checkpoint's.")] = None,
+    teams: Annotated[Path | None, Option(help="Teams in Showdown's export format, in place of random ones.")] = None,
+    hints: Hints = None,
+    wording: Annotated[str | None, Option(help="full, or compact for very small models.")] = None,
+    memory: Annotated[str | None, Option(help="turn starts each turn afresh; battle keeps the conversation.")] = None,
+    prompt_budget: Annotated[int | None, Option(help="The longest prompt, in tokens. Default 16000.")] = None,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    extra: Extra = None,
+    concurrency: Concurrency = None,
+    workers: Workers = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Play every N-th draw from I (0 to N-1).")] = None,
+) -> None:
+    """Play a team against an opponent, every arm on the same draws."""
+    from pokecoord_rl.config import read_recipe, validate, with_overrides
+    from pokecoord_rl.evaluate.run import run_study
+    from pokecoord_rl.evaluate.study import Study
+    from pokecoord_rl.report.tables import print_summary
+
+    flags = given(team=team, partner=partner, opponent=opponent, opponent_mode=opponent_mode, sight=sight)
+    flags |= given(modes=mode, controls=control, announce=announce, factorial=factorial)
+    flags |= given(battles=battles, seed=seed, teams=teams, concurrency=concurrency, workers=workers)
+    style = given(hints=hints, wording=wording, memory=memory, prompt_budget=prompt_budget)
+    flags |= {f"style.{key}": value for key, value in style.items()}
+    flags |= sampling_flags(temperature, max_tokens, thinking, extra)
+    study = validate(Study, with_overrides(read_recipe(config) if config else {}, flags))
+    try:
+        summary = run_study(study, out, shard=None if shard is None else _shard(shard))
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The finished battles are kept, and the same command resumes.", err=True)
+        raise
+    if summary:
+        print_summary(summary)
+    else:
+        typer.echo(f"Shard {shard} is finished. Once all are, run `pokecoord merge {out}`.")
+
+
+@app.command()
+def merge(folder: Annotated[Path, Argument(help="The --out of the shards.")]) -> None:
+    """Join a study's shards into the records and summary of a single run."""
+    from pokecoord_rl.evaluate.run import merge_shards
+    from pokecoord_rl.report.tables import print_summary
+
+    print_summary(merge_shards(folder))
+
+
+@app.command()
+def compare(
+    before: Path,
+    after: Path,
+    arm: Annotated[str | None, Option(help="Needed when a run has several.")] = None,
+) -> None:
+    """Give the paired difference between two runs on the same draws."""
+    from pokecoord_rl.evaluate import compare
+    from pokecoord_rl.report.tables import print_comparison
+
+    print_comparison(compare.compare(before, after, arm))

@@ -1,0 +1,76 @@
+"""Intervals and tests. Each takes one value per draw, since a draw's two battles are not independent."""
+
+from collections.abc import Sequence
+from math import ceil, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtr, stdtrit
+
+ALPHA = 0.05
+POWER = 0.8
+_PRIOR_VARIANCE = 0.5
+"""The weight of the guess that a draw's battles are independent: as much as two draws at even odds."""
+
+
+class Estimate(NamedTuple):
+    mean: float
+    error: float
+    ci95: list[float]
+    p: float
+    """Two-sided, against a true mean of zero."""
+
+
+def wilson(rate: float, trials: float) -> list[float]:
+    spread = ndtri(1 - ALPHA / 2) ** 2 / trials
+    centre, reach = rate + spread / 2, sqrt(spread * rate * (1 - rate) + spread**2 / 4)
+    low, high = (float((centre + sign * reach) / (1 + spread)) for sign in (-1, 1))
+    return [low if rate > 0 else 0.0, high if rate < 1 else 1.0]
+
+
+def rate_interval(shares: ArrayLike) -> list[float]:
+    """Wilson's interval, for as many independent battles as would vary this much. A share is 0, 0.5 or 1."""
+    values = np.asarray(shares, dtype=float)
+    rate, draws = float(values.mean()), len(values)
+    observed, if_independent = 2 * float(((values - rate) ** 2).sum()), draws * rate * (1 - rate)
+    # Without the prior, draws that all split one win each would give an interval of no width.
+    design_effect = (observed + _PRIOR_VARIANCE) / (if_independent + _PRIOR_VARIANCE)
+    return wilson(rate, 2 * draws / design_effect)
+
+
+def mean_estimate(per_draw: ArrayLike, bound: float, step: float = 0.0) -> Estimate:
+    """Student's t for a mean within ±`bound`.
+
+    `step` is how far one battle moves a draw's value when it turns from a loss to a win. One such step is added
+    to the spread (as Agresti and Min do for matched pairs): arms that have not yet disagreed may still differ.
+    """
+    values = np.asarray(per_draw, dtype=float)
+    mean, draws = float(values.mean()), len(values)
+    if draws < 2:
+        return Estimate(mean, bound, [-bound, bound], 1.0)
+    error = sqrt((float(((values - mean) ** 2).sum()) + step**2) / (draws - 1) / draws)
+    reach = float(stdtrit(draws - 1, 1 - ALPHA / 2)) * error
+    p = float(2 * stdtr(draws - 1, -abs(mean) / error)) if error else float(mean == 0)
+    return Estimate(mean, error, [max(mean - reach, -bound), min(mean + reach, bound)], p)
+
+
+def rate_difference(a: ArrayLike, b: ArrayLike) -> Estimate:
+    """`a` less `b`, paired by draw."""
+    return mean_estimate(np.subtract(a, b), bound=1.0, step=0.5)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    if len(p_values) < 2:
+        return list(p_values)
+    from statsmodels.stats.multitest import multipletests  # takes over a second to import
+
+    return multipletests(p_values, method="holm")[1].tolist()
+
+
+def more_battles(estimate: Estimate, draws: int, comparisons: int) -> int | None:
+    """Further battles per arm to find a true difference of this size with `POWER`. None if there is no difference."""
+    if estimate.mean == 0:
+        return None
+    needed = draws * ((ndtri(1 - ALPHA / 2 / comparisons) + ndtri(POWER)) * estimate.error / estimate.mean) ** 2
+    return 2 * max(ceil(needed) - draws, 1)

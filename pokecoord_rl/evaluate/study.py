@@ -1,0 +1,90 @@
+"""What a study is asked to play. These are also the keys of an eval recipe."""
+
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from pokecoord_rl.config import Settings
+from pokecoord_rl.game.settings import MODES, Control, Mode, Sight, TeamRules
+from pokecoord_rl.rollout.draws import Stream
+
+
+class Arm(NamedTuple):
+    """One way for the team to play the draws."""
+
+    mode: Mode
+    control: Control
+    announce: bool
+
+    @classmethod
+    def of(cls, mode: Mode, control: Control, announce: bool | None) -> "Arm":
+        """A setting that cannot matter in a mode is dropped, so that no arm is played twice under two names."""
+        talks = MODES[mode].messages_per_seat
+        return cls(mode, control if talks else "none", TeamRules(mode, announce=announce).announces)
+
+    @property
+    def name(self) -> str:
+        parts: list[str] = [self.mode]
+        if self.control != "none":
+            parts.append(self.control)
+        if self.announce != MODES[self.mode].announce_choice:
+            parts.append("announce" if self.announce else "no-announce")
+        return "+".join(parts)
+
+
+class Study(Settings):
+    team: str
+    partner: str | None = None
+    opponent: str = "bot:max-damage"
+    modes: list[Mode] = Field(default=["free-chat"], min_length=1)
+    controls: list[Control] = Field(default=["none"], min_length=1)
+    announce: bool | None = None
+    """None leaves it to each mode."""
+    factorial: bool = False
+    """Plays the chat mode and `no-chat`, each with and without the announcement."""
+    opponent_mode: Mode | None = None
+    """None is the first of `modes`."""
+    sight: Sight | None = None
+    """None is what the team's checkpoint remembers."""
+    battles: int = Field(default=100, ge=2)
+    seed: int = Field(default=0, ge=-(2**63), lt=2**63)
+    teams: Path | None = None
+    stream: Stream = "eval"
+    style: dict[str, Any] = Field(default_factory=dict)
+    sampling: dict[str, Any] = Field(default_factory=dict)
+    """`style` and `sampling` override the settings of every player, the opponent included."""
+    concurrency: int = Field(default=32, ge=1, le=4096)
+    workers: int | None = Field(default=None, ge=1)
+
+    @field_validator("battles")
+    @classmethod
+    def _whole_draws(cls, battles: int) -> int:
+        if battles % 2:
+            raise ValueError(f"each draw is played from both sides, so give an even number, such as {battles + 1}.")
+        return battles
+
+    @model_validator(mode="after")
+    def _playable(self) -> Self:
+        if self.partner is not None and any(MODES[mode].one_mind for mode in self.modes):
+            raise ValueError("In central one player controls both seats, so it cannot have a partner.")
+        if self.factorial:
+            if len(self._chat_modes) != 1 or any(MODES[mode].one_mind for mode in self.modes):
+                raise ValueError("The factorial crosses one mode, free-chat or one-message, with no-chat.")
+            if self.announce is not None or self.controls != ["none"]:
+                raise ValueError("The factorial sets talk and announcement itself; drop announce and control.")
+        return self
+
+    @property
+    def _chat_modes(self) -> set[Mode]:
+        return {mode for mode in self.modes if MODES[mode].messages_per_seat}
+
+    @property
+    def arms(self) -> list[Arm]:
+        """In a factorial: both, talk alone, the announcement alone, neither."""
+        if self.factorial:
+            modes: list[Mode] = [*self._chat_modes, "no-chat"]
+            return [Arm.of(mode, "none", announce) for mode, announce in product(modes, (True, False))]
+        crossed = product(self.modes, self.controls)
+        return list(dict.fromkeys(Arm.of(mode, control, self.announce) for mode, control in crossed))

@@ -1,0 +1,106 @@
+"""Results as terminal tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from pokecoord_rl.game.replies import printable
+
+Result = Mapping[str, Any]
+_PIPE_WIDTH = 1000
+
+
+def _console() -> Console:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    return console
+
+
+def _say(text: str) -> None:
+    _console().print(printable(text), soft_wrap=True)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for n, heading in enumerate(headings):
+        table.add_column(printable(heading), justify="right" if n else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    _console().print(table)
+
+
+def _span(bounds: Sequence[float], form: str, scale: float = 1) -> str:
+    return " to ".join(format(bound * scale, form) for bound in bounds)
+
+
+def _count(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:,.0f}"
+
+
+def _p(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def _players(settings: Result) -> str:
+    team = " with ".join(dict.fromkeys(settings[seat]["spec"] for seat in ("team", "partner")))
+    return f"{team} against {settings['opponent']['spec']}"
+
+
+def print_summary(summary: Result) -> None:
+    settings, results = summary["settings"], summary["results"]
+    _say(f"{_players(settings)}: {settings['battles']:,} battles per arm, {settings['sight']} sight")
+    headings = ["Arm", "Wins", "95% interval", "HP margin", "Prompt tokens", "Completion tokens", "Invalid replies"]
+    _table(headings, map(_result_row, results))
+    for result in results:
+        if result["fallbacks"]:
+            _say(f"{result['arm']}: {result['fallbacks']:,} choices were made at random after invalid replies.")
+        if rate := result["opponent_invalid_reply_rate"]:
+            _say(f"{result['arm']}: {rate:.1%} of the opponent's replies were invalid.")
+    tested = ["Points", "95% interval", "p (Holm)", "More battles needed"]
+    if differences := summary["differences"]:
+        _table(["Difference", *tested], ([f"{row['a']} − {row['b']}", *_test_cells(row)] for row in differences))
+    if effects := summary.get("effects"):
+        _table(["Effect", *tested], ([row["effect"], *_test_cells(row)] for row in effects))
+    _table(["Metric", *(result["arm"] for result in results)], _metric_rows(results))
+
+
+def _result_row(result: Result) -> list[str]:
+    return [
+        result["arm"],
+        f"{result['win_rate']:.1%}",
+        _span(result["ci95"], ".1f", 100),
+        f"{result['hp_margin']:+.3f}",
+        _count(result["prompt_tokens_per_battle"]),
+        _count(result["completion_tokens_per_battle"]),
+        f"{result['invalid_reply_rate']:.1%}",
+    ]
+
+
+def _test_cells(row: Result) -> list[str]:
+    more = "-" if row["more_battles"] is None else f"{row['more_battles']:,}"
+    return [f"{row['difference'] * 100:+.1f}", _span(row["ci95"], "+.1f", 100), _p(row["p_holm"]), more]
+
+
+def _metric_rows(results: Sequence[Result]) -> Iterable[list[str]]:
+    for name in results[0]["metrics"]:
+        values = [result["metrics"][name] for result in results]
+        if any(value is not None for value in values):
+            yield [name.replace("_", " "), *("-" if value is None else f"{value:.3f}" for value in values)]
+
+
+def print_comparison(comparison: Result) -> None:
+    _say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
+    rows = []
+    for label, key, scale, form in (("Wins (%)", "win_rate", 100, ".1f"), ("HP margin", "hp_margin", 1, ".3f")):
+        change = comparison[key]
+        levels = [format(change[when] * scale, form) for when in ("before", "after")]
+        rows.append(
+            [label, *levels, f"{change['difference'] * scale:+{form}}", _span(change["ci95"], f"+{form}", scale)]
+        )
+    _table(["", "Before", "After", "Difference", "95% interval"], rows)
+    for line in comparison["changed"]:
+        _say(f"After, {line}.")
