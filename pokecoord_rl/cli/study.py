@@ -123,3 +123,19 @@ def compare(
     from pokecoord_rl.report.tables import print_comparison
 
     print_comparison(compare.compare(before, after, arm))
+
+
+@app.command()
+def listening(
+    folder: Annotated[Path, Argument(help="A finished run.")],
+    battles: Annotated[int, Option(min=4, help="How many of each arm's battles to ask about.")] = 100,
+    team: Annotated[str | None, Option(help="The same model, if its server has moved.")] = None,
+    partner: Annotated[str | None, Option(help="Likewise for the second seat.")] = None,
+    concurrency: Annotated[int | None, Option(min=1, help="Default: the run's.")] = None,
+) -> None:
+    """Ask a run's players again with other messages, and count the choices that change."""
+    from pokecoord_rl.evaluate.listening import measure_listening
+    from pokecoord_rl.report.tables import print_listening
+
+    overrides = given(team=team, partner=partner, concurrency=concurrency)
+    print_listening(measure_listening(folder, battles=battles, overrides=overrides))

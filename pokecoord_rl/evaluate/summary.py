@@ -18,10 +18,10 @@ _EFFECTS = {"talk": (0.5, 0.5, -0.5, -0.5), "announcement": (0.5, -0.5, 0.5, -0.
 
 
 class Tally:
-    """What is kept of one arm's battles: sums, and two numbers for each battle."""
+    """What is kept of one arm's battles: sums, and three numbers for each battle."""
 
     def __init__(self, draws: int) -> None:
-        self.wins, self.margins = np.zeros((draws, 2)), np.zeros((draws, 2))
+        self.wins, self._ties, self.margins = np.zeros((3, draws, 2))
         self.sums: Counter[str] = Counter()
         self._unknown: set[str] = set()
         self._invalid: Counter[str] = Counter()
@@ -30,6 +30,7 @@ class Tally:
     def add(self, record: Record) -> None:
         place = record["draw"], record["side"]
         self.wins[place], self.margins[place] = record["result"] == "win", record["hp_margin"]
+        self._ties[place] = record["result"] == "tie"
         self.sums.update(("battles", record["result"]))
         for kind in _TOKENS:
             if record[kind] is None:
@@ -50,6 +51,10 @@ class Tally:
     @property
     def shares(self) -> np.ndarray:
         return self.wins.mean(axis=1)
+
+    @property
+    def points(self) -> np.ndarray:
+        return (self.wins + self._ties / 2).sum(axis=1)
 
     def result(self, arm: Arm) -> dict[str, Any]:
         sums, battles = self.sums, self.sums["battles"]

@@ -104,3 +104,39 @@ def print_comparison(comparison: Result) -> None:
     _table(["", "Before", "After", "Difference", "95% interval"], rows)
     for line in comparison["changed"]:
         _say(f"After, {line}.")
+
+
+def print_listening(listening: Result) -> None:
+    def share(value: float | None) -> str:
+        return "-" if value is None else f"{value:.3f}"
+
+    rows = (
+        [
+            result["arm"],
+            f"{result['decisions']:,}",
+            share(result["listening"]),
+            _span(result["ci95"], ".3f") if result["ci95"] else "-",
+            *map(share, (*result["by_seat"], result["noise"])),
+        ]
+        for result in listening["results"]
+    )
+    _table(["Arm", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
+
+
+def print_leaderboard(board: Result) -> None:
+    settings = board["settings"]
+    draws = f"suite {board['suite']}" if board["suite"] else f"seed {settings['seed']} (no named suite)"
+    _say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
+    rows = (
+        [row["player"], f"{row['rating']:.0f}", _span(row["ci95"], ".0f"), f"{row['battles']:,}"]
+        for row in board["ratings"]
+    )
+    _table(["Player", "Rating", "95% interval", "Battles"], rows)
+    wins = {(row["first"], row["second"]): f"{row['win_rate']:.1%}" for row in board["cross_play"]}
+    if any(first != second for first, second in wins):
+        names = list(dict.fromkeys([*(row["player"] for row in board["ratings"]), *board["players"]]))
+        _say("Cross-play: wins against bot:max-damage, as partners")
+        matrix = (
+            [f"{n}. {a}", *(wins.get((a, b)) or wins.get((b, a), "-") for b in names)] for n, a in enumerate(names, 1)
+        )
+        _table(["", *(f"with {n}" for n in range(1, len(names) + 1))], matrix)
