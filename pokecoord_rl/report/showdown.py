@@ -1,0 +1,30 @@
+"""A battle as a replay file, which Showdown's own player animates."""
+
+from collections import defaultdict
+
+from pokecoord_rl.game.replies import quoted
+from pokecoord_rl.game.tracker import public_lines
+from pokecoord_rl.rollout.records import Record
+
+_PAGE = """<!DOCTYPE html>
+<meta charset="utf-8">
+<title>Showdown replay</title>
+<div class="wrapper replay-wrapper" style="max-width:1180px;margin:0 auto">
+<div class="battle"></div><div class="battle-log"></div>
+<div class="replay-controls"></div><div class="replay-controls-2"></div>
+<script type="text/plain" class="battle-log-data">{log}</script>
+</div>
+<script src="https://play.pokemonshowdown.com/js/replay-embed.js"></script>
+"""
+
+
+def showdown_replay(record: Record) -> str:
+    """The spectators' log, with the team's messages as chat at the start of their turn."""
+    chat = defaultdict(list)
+    for call in record["calls"]:
+        if call["kind"] == "say":
+            # In quotes, a message that starts with a slash is no chat command.
+            chat[f"|turn|{call['turn']}"].append(f"|c|Seat {call['seat'][1]}|{quoted(call['message'])}")
+    log = "\n".join(told for line in public_lines(record["log"]) for told in (line, *chat[line]))
+    # The player undoes the escaped slashes. It has no escape for "<", which could end the element early.
+    return _PAGE.format(log=log.replace("<", "‹").replace("/", "\\/"))

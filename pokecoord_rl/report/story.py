@@ -1,0 +1,111 @@
+"""A battle record as the viewer shows it: turn by turn, the field, the talk and what came of it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+import orjson
+
+from pokecoord_rl.game import dex
+from pokecoord_rl.game.events import STAT_NAMES, STATUSES, narrate
+from pokecoord_rl.game.replies import REASONS
+from pokecoord_rl.game.tracked import Tracked
+from pokecoord_rl.game.tracker import Tracker
+from pokecoord_rl.game.view import SIDES, View
+from pokecoord_rl.report.showdown import showdown_replay
+from pokecoord_rl.rollout.records import Record, shown
+
+_AIMS = {"left": "the left foe", "right": "the right foe", "partner": "the partner", "self": "itself"}
+_AIMS |= {"foes": "both foes", "all": "foes and partner"}
+_JOINED_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_FACTS = ("draw", "side", "arm", "sight", "result", "hp_margin", "prompt_tokens", "completion_tokens")
+_CALL_FACTS = ("at", "seat", "kind", "reply", "reasoning", "message", "delivered", "fallback")
+
+
+class _Onlooker(NamedTuple):
+    """All that `narrate` reads of a view."""
+
+    seat: str
+    blind: bool = False
+
+
+def events_for(seat: str, public_lines: Iterable[str]) -> list[str]:
+    return narrate(cast(View, _Onlooker(seat)), public_lines)
+
+
+def story(record: Record) -> dict[str, Any]:
+    """The last step is the field as the battle ended. Prompts are indices into `texts`, since they repeat."""
+    team, foes, texts = SIDES[record["side"]], SIDES[1 - record["side"]], dict[str, int]()
+    opening, *turns = _by_turn(record["log"], record["turns"])
+    tracker, rosters = Tracker(), _rosters(record["input_log"])
+    tracker.read(opening)
+    steps: list[dict[str, Any]] = []
+    for lines in [*turns, []]:
+        start, step = len(tracker.lines), _field(tracker, rosters, record["side"])
+        tracker.read(lines)
+        steps.append(step | {"events": events_for(team[0], tracker.lines[start:]), "calls": [], "opponent_calls": []})
+    for whose in ("calls", "opponent_calls"):
+        for n, call in enumerate(record[whose]):
+            steps[call["turn"] - 1][whose].append(_call(record[whose], n, texts))
+    facts = {key: record[key] for key in _FACTS}
+    return facts | {"team": team, "foes": foes, "steps": steps, "texts": list(texts), "replay": showdown_replay(record)}
+
+
+def _by_turn(log: Sequence[str], turns: int) -> list[Sequence[str]]:
+    """The opening, then each turn. A battle stopped at the cap has announced one turn more than it played."""
+    starts = [n for n, line in enumerate(log) if line.startswith("|turn|")][:turns]
+    return [log[start:end] for start, end in zip([0, *starts], [*starts, len(log)], strict=True)]
+
+
+def _rosters(inputs: Sequence[str]) -> dict[str, list[str]]:
+    players = (line.split(" ", 2)[1:] for line in inputs if line.startswith(">player "))
+    return {seat: [packed.split("|")[0] for packed in orjson.loads(data)["team"].split("]")] for seat, data in players}
+
+
+def _field(tracker: Tracker, rosters: dict[str, list[str]], side: int) -> dict[str, Any]:
+    seats = {}
+    for seat, roster in rosters.items():
+        seen, active = tracker.teams[seat], tracker.active[seat]
+        health = {name: seen[name].current_hp if name in seen else 100 for name in roster}
+        seats[seat] = {
+            "name": active.name,
+            "species": active.forme,
+            "types": active.type_names,
+            "notes": list(_notes(active)),
+            "hp": health | {active.name: active.current_hp},
+        }
+    places = {"": tracker.field, "Team's side: ": tracker.sides[side], "Foes' side: ": tracker.sides[1 - side]}
+    effects = [
+        place + _JOINED_WORDS.sub(" ", condition.name) + (f" ×{condition.layers}" if condition.layers > 1 else "")
+        for place, conditions in places.items()
+        for condition in conditions.values()
+    ]
+    return {"seats": seats, "effects": effects}
+
+
+def _notes(pokemon: Tracked) -> Iterator[str]:
+    if pokemon.is_terastallized:
+        yield "Terastallized"
+    if pokemon.status and not pokemon.fainted:
+        yield STATUSES[pokemon.status.name.lower()]
+    yield from (f"{STAT_NAMES.get(stat, stat)} {stage:+}" for stat, stage in pokemon.boosts.items() if stage)
+    yield from pokemon.volatiles.values()
+
+
+def _call(calls: Sequence[Record], n: int, texts: dict[str, int]) -> dict[str, Any]:
+    call = calls[n]
+    told = {key: call[key] for key in _CALL_FACTS if key in call}
+    if "command" in call:
+        told["choice"] = _choice(call)
+    if "error" in call:
+        told["error"] = REASONS[call["error"]]
+    if "prompt" in call:
+        told["shown"] = [(m["role"], texts.setdefault(m["content"], len(texts))) for m in shown(calls, n)]
+    return told
+
+
+def _choice(call: Record) -> str:
+    if "move" not in call:
+        return f"{call['switch_to']} from the bench"
+    name = dex.move(call["move"]).name
+    return "Tera + " * call["tera"] + name + (f" on {_AIMS[call['target']]}" if call["target"] in _AIMS else "")
