@@ -10,6 +10,8 @@ from pokecoord_rl.errors import PokecoordError
 # Each module has an `app = typer.Typer()` with its commands. `--help` lists them in this order.
 MODULES = [
     "study",
+    "train",
+    "puzzles",
     "leaderboard",
     "report",
     "play",

@@ -20,11 +20,11 @@ def _console() -> Console:
     return console
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     _console().print(printable(text), soft_wrap=True)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for n, heading in enumerate(headings):
         table.add_column(printable(heading), justify="right" if n else "left", overflow="fold")
@@ -52,20 +52,20 @@ def _players(settings: Result) -> str:
 
 def print_summary(summary: Result) -> None:
     settings, results = summary["settings"], summary["results"]
-    _say(f"{_players(settings)}: {settings['battles']:,} battles per arm, {settings['sight']} sight")
+    say(f"{_players(settings)}: {settings['battles']:,} battles per arm, {settings['sight']} sight")
     headings = ["Arm", "Wins", "95% interval", "HP margin", "Prompt tokens", "Completion tokens", "Invalid replies"]
-    _table(headings, map(_result_row, results))
+    table(headings, map(_result_row, results))
     for result in results:
         if result["fallbacks"]:
-            _say(f"{result['arm']}: {result['fallbacks']:,} choices were made at random after invalid replies.")
+            say(f"{result['arm']}: {result['fallbacks']:,} choices were made at random after invalid replies.")
         if rate := result["opponent_invalid_reply_rate"]:
-            _say(f"{result['arm']}: {rate:.1%} of the opponent's replies were invalid.")
+            say(f"{result['arm']}: {rate:.1%} of the opponent's replies were invalid.")
     tested = ["Points", "95% interval", "p (Holm)", "More battles needed"]
     if differences := summary["differences"]:
-        _table(["Difference", *tested], ([f"{row['a']} − {row['b']}", *_test_cells(row)] for row in differences))
+        table(["Difference", *tested], ([f"{row['a']} − {row['b']}", *_test_cells(row)] for row in differences))
     if effects := summary.get("effects"):
-        _table(["Effect", *tested], ([row["effect"], *_test_cells(row)] for row in effects))
-    _table(["Metric", *(result["arm"] for result in results)], _metric_rows(results))
+        table(["Effect", *tested], ([row["effect"], *_test_cells(row)] for row in effects))
+    table(["Metric", *(result["arm"] for result in results)], _metric_rows(results))
 
 
 def _result_row(result: Result) -> list[str]:
@@ -93,7 +93,7 @@ def _metric_rows(results: Sequence[Result]) -> Iterable[list[str]]:
 
 
 def print_comparison(comparison: Result) -> None:
-    _say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
+    say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
     rows = []
     for label, key, scale, form in (("Wins (%)", "win_rate", 100, ".1f"), ("HP margin", "hp_margin", 1, ".3f")):
         change = comparison[key]
@@ -101,9 +101,9 @@ def print_comparison(comparison: Result) -> None:
         rows.append(
             [label, *levels, f"{change['difference'] * scale:+{form}}", _span(change["ci95"], f"+{form}", scale)]
         )
-    _table(["", "Before", "After", "Difference", "95% interval"], rows)
+    table(["", "Before", "After", "Difference", "95% interval"], rows)
     for line in comparison["changed"]:
-        _say(f"After, {line}.")
+        say(f"After, {line}.")
 
 
 def print_listening(listening: Result) -> None:
@@ -120,23 +120,34 @@ def print_listening(listening: Result) -> None:
         ]
         for result in listening["results"]
     )
-    _table(["Arm", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
+    table(["Arm", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
 
 
 def print_leaderboard(board: Result) -> None:
     settings = board["settings"]
     draws = f"suite {board['suite']}" if board["suite"] else f"seed {settings['seed']} (no named suite)"
-    _say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
+    say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
     rows = (
         [row["player"], f"{row['rating']:.0f}", _span(row["ci95"], ".0f"), f"{row['battles']:,}"]
         for row in board["ratings"]
     )
-    _table(["Player", "Rating", "95% interval", "Battles"], rows)
+    table(["Player", "Rating", "95% interval", "Battles"], rows)
     wins = {(row["first"], row["second"]): f"{row['win_rate']:.1%}" for row in board["cross_play"]}
     if any(first != second for first, second in wins):
         names = list(dict.fromkeys([*(row["player"] for row in board["ratings"]), *board["players"]]))
-        _say("Cross-play: wins against bot:max-damage, as partners")
+        say("Cross-play: wins against bot:max-damage, as partners")
         matrix = (
             [f"{n}. {a}", *(wins.get((a, b)) or wins.get((b, a), "-") for b in names)] for n, a in enumerate(names, 1)
         )
-        _table(["", *(f"with {n}" for n in range(1, len(names) + 1))], matrix)
+        table(["", *(f"with {n}" for n in range(1, len(names) + 1))], matrix)
+
+
+def print_rows(rows: Sequence[Result]) -> None:
+    """Results that need no wording of their own."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, list):
+            return _span(value, ".3f")
+        return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    table([key.replace("_", " ") for key in rows[0]], ([cell(value) for value in row.values()] for row in rows))

@@ -1,0 +1,88 @@
+"""`pokecoord puzzles`: one-turn tests of coordination."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from pokecoord_rl.cli.study import Concurrency, Extra, Hints, MaxTokens, Temperature, Thinking, given, sampling_flags
+from pokecoord_rl.errors import PokecoordError
+
+app = typer.Typer()
+puzzles = typer.Typer(help="Score a team on coordination puzzles, or mine new ones.", no_args_is_help=True)
+app.add_typer(puzzles, name="puzzles")
+
+
+def _require_new(path: Path | None) -> None:
+    if path and path.exists():
+        raise PokecoordError(f"{path} exists already. Choose another --out.")
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+
+@puzzles.command()
+def score(
+    team: Annotated[str, Option(help="bot:NAME, hf:ID_OR_FOLDER or openai:MODEL@BASE_URL.")],
+    partner: Annotated[str | None, Option(help="Another player for the second seat.")] = None,
+    mode: Annotated[list[str] | None, Option(help="Default free-chat. Repeatable.")] = None,
+    suite: Annotated[str, Option(help="A shipped suite, or a file of puzzles.")] = "coordination-v1",
+    count: Annotated[int | None, Option(min=2, help="Only the first puzzles.")] = None,
+    out: Annotated[Path | None, Option(help="Also write the result to this JSON file.")] = None,
+    hints: Hints = None,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    extra: Extra = None,
+    concurrency: Concurrency = None,
+) -> None:
+    """Give a team's regret by mode, at one turn a puzzle."""
+    from pokecoord_rl.config import validate, with_overrides
+    from pokecoord_rl.evaluate.puzzles import SUITES, read_puzzles, score_team
+    from pokecoord_rl.evaluate.study import Study
+    from pokecoord_rl.files import write_json
+    from pokecoord_rl.report.tables import print_rows
+    from pokecoord_rl.rollout.specs import parse_spec
+
+    _require_new(out)
+    flags = given(team=team, partner=partner, modes=mode, concurrency=concurrency, **{"style.hints": hints})
+    study = validate(Study, with_overrides({}, flags | sampling_flags(temperature, max_tokens, thinking, extra)))
+    first, second = (parse_spec(spec, study.style, study.sampling) for spec in (team, partner or team))
+    chosen = read_puzzles(SUITES.get(suite, Path(suite)))[:count]
+    results = score_team(chosen, first, second, study.modes, study.concurrency)
+    print_rows(results)
+    if out:
+        write_json(out, {"suite": suite, "team": first.identity(), "partner": second.identity(), "results": results})
+
+
+@puzzles.command()
+def mine(
+    out: Annotated[Path, Option(help="A new file. Each puzzle is written as it is found.")],
+    count: Annotated[int, Option(min=2)] = 500,
+    seed: int = 0,
+    held_out: Annotated[bool, Option("--held-out", help="For evaluation; training refuses these.")] = False,
+) -> None:
+    """Find puzzles, by default for a training recipe's `starts`."""
+    from itertools import islice
+
+    from rich.progress import track
+
+    from pokecoord_rl.evaluate import puzzle_mining
+    from pokecoord_rl.sim.worker import Worker
+
+    _require_new(out)
+    with Worker() as worker, out.open("w", encoding="utf-8", buffering=1) as lines:
+        found = puzzle_mining.mine(worker, "puzzle" if held_out else "train-puzzle", seed)
+        for puzzle in track(islice(found, count), "Mining", count):
+            print(puzzle.model_dump_json(), file=lines)
+
+
+@puzzles.command()
+def horizons(positions: Annotated[int, Option(min=2)] = 100, seed: int = 0) -> None:
+    """Check how well forks of each length rank options, against long playouts."""
+    from pokecoord_rl.evaluate.fork_check import check_horizons
+    from pokecoord_rl.report.tables import print_rows
+    from pokecoord_rl.sim.worker import Worker
+
+    with Worker() as worker:
+        print_rows(check_horizons(worker, positions, seed))

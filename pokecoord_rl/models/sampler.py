@@ -1,0 +1,180 @@
+"""Samples many calls together, reading each shared prefix once. Calls join and leave between short bursts."""
+
+import random
+from array import array
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import psutil
+import torch
+from transformers import TopKLogitsWarper, TopPLogitsWarper
+
+from pokecoord_rl.models.chat import Encoded
+from pokecoord_rl.models.window import Layout, Segment, Window
+from pokecoord_rl.players.llm import Sampling
+
+_BURST = 32
+_MAX_ROWS = 256
+_READ_TOKENS = 4096
+_CACHE_TOKENS = 1 << 18
+
+
+@dataclass(eq=False)
+class Job:
+    prompt: Encoded
+    sampling: Sampling
+    stop_ids: frozenset[int]
+    rng: random.Random
+    continued: bool = True
+    """Whether a later prompt may extend this one's reply."""
+    past: list[Segment] = field(default_factory=list)
+    completion: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
+    done: bool = False
+
+    def __post_init__(self) -> None:
+        self._packed = array("i", self.prompt.ids).tobytes()
+
+    @property
+    def unread(self) -> tuple[int, int]:
+        """Where the next segment of the prompt starts and ends."""
+        breaks, n = self.prompt.breaks, len(self.past)
+        return breaks[n - 1] if n else 0, breaks[n]
+
+    def key(self, start: int, end: int) -> tuple[int, bytes]:
+        return start, self._packed[: 4 * end]
+
+    def reply_key(self) -> tuple[int, bytes]:
+        return len(self.prompt.ids), self._packed + array("i", self.completion[:-1]).tobytes()
+
+
+class Sampler:
+    def __init__(self, model: Any) -> None:
+        self._model, self._layout = model, Layout.of(model.config)
+        on_gpu = model.device.type == "cuda"
+        free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else psutil.virtual_memory().total
+        token_bytes = self._layout.values_per_token * model.dtype.itemsize
+        self._cache_bytes = free // 4 if self._layout.recurrent else min(free // 4, _CACHE_TOKENS * token_bytes)
+        self._window_tokens = free // 4 // token_bytes
+        self._cache: OrderedDict[tuple[int, bytes], Segment] = OrderedDict()
+        self._cached_bytes = 0
+        self.tokens_run = 0
+        """Tokens that went through the model, padding aside."""
+
+    def _keep(self, key: tuple[int, bytes], segment: Segment) -> None:
+        if key not in self._cache:
+            self._cache[key] = segment
+            self._cached_bytes += segment.bytes
+        while self._cached_bytes > self._cache_bytes:
+            self._cached_bytes -= self._cache.popitem(last=False)[1].bytes
+
+    @torch.no_grad()
+    def advance(self, jobs: Sequence[Job]) -> None:
+        """Moves the oldest jobs on by a burst, and marks those that finish."""
+        batch, longest = [], 0
+        for job in (job for job in jobs if job.sampling is jobs[0].sampling or job.sampling == jobs[0].sampling):
+            longest = max(longest, len(job.prompt.ids) + len(job.completion) + _BURST)
+            if batch and (len(batch) == _MAX_ROWS or (len(batch) + 1) * longest > self._window_tokens):
+                break
+            batch.append(job)
+        while missing := self._look_up(batch):
+            for readers in self._reading_batches(missing):
+                self._read(readers)
+        self._burst(batch)
+
+    def _look_up(self, jobs: Sequence[Job]) -> list[list[Job]]:
+        """Extends each job's past from the cache. Returns those that are left, grouped by the segment they need."""
+        missing: dict[tuple[int, bytes], list[Job]] = {}
+        for job in jobs:
+            while len(job.past) < len(job.prompt.breaks):
+                key = job.key(*job.unread)
+                if key not in self._cache:
+                    missing.setdefault(key, []).append(job)
+                    break
+                self._cache.move_to_end(key)
+                job.past.append(self._cache[key])
+        return list(missing.values())
+
+    def _reading_batches(self, missing: list[list[Job]]) -> Iterator[list[list[Job]]]:
+        def shape(sharers: list[Job]) -> tuple[bool, int]:
+            start, end = sharers[0].unread
+            return start > 0, end - start
+
+        # Padding would run into a recurrent state, so there only equal lengths share a batch.
+        for _, alike in groupby(sorted(missing, key=shape), key=shape if self._layout.recurrent else lambda _: 0):
+            batch: list[list[Job]] = []
+            for sharers in alike:
+                length = shape(sharers)[1]
+                if batch and ((len(batch) + 1) * length > _READ_TOKENS or length > 1.3 * shape(batch[0])[1] + 8):
+                    yield batch
+                    batch = []
+                batch.append(sharers)
+            yield batch
+
+    def _read(self, readers: list[list[Job]]) -> None:
+        leaders = [sharers[0] for sharers in readers]
+        pieces = [job.prompt.ids[slice(*job.unread)] for job in leaders]
+        width = max(map(len, pieces))
+        window = Window(self._model, self._layout, [job.past for job in leaders], width)
+        ids = torch.tensor([piece + (0,) * (width - len(piece)) for piece in pieces])
+        logits = window.read(ids, [len(piece) - 1 for piece in pieces])
+        self.tokens_run += sum(map(len, pieces))
+        for row, sharers in enumerate(readers):
+            segment = window.segment(row, len(pieces[row]), logits)
+            self._keep(sharers[0].key(*sharers[0].unread), segment)
+            for job in sharers:
+                job.past.append(segment)
+
+    def _burst(self, jobs: Sequence[Job]) -> None:
+        sampling = jobs[0].sampling
+        steps = min(_BURST, sampling.max_tokens)
+        window = Window(self._model, self._layout, [job.past for job in jobs], steps)
+        logits = torch.stack([job.past[-1].logits for job in jobs])
+        going = list(enumerate(jobs))
+        for fed in range(steps):
+            chances = torch.tensor([0.5 if job.done else job.rng.random() for job in jobs], device=logits.device)
+            tokens, logprobs = pick(logits, sampling, chances)
+            picked = list(zip(tokens.tolist(), logprobs.tolist(), strict=True))
+            for row, job in going:
+                job.completion.append(picked[row][0])
+                job.logprobs.append(picked[row][1])
+                job.done = picked[row][0] in job.stop_ids or len(job.completion) == sampling.max_tokens
+                if job.done and job.continued:
+                    self._keep_reply(job, [window.segment(row, fed, logits)] if fed else [])
+            going = [(row, job) for row, job in going if not job.done]
+            if not going:
+                return
+            logits = window.read(tokens[:, None])
+            self.tokens_run += len(going)
+            if len(going) <= len(jobs) // 2:
+                break
+        for row, job in going:
+            job.past.append(window.segment(row, fed + 1, logits))
+
+    def _keep_reply(self, job: Job, latest: list[Segment]) -> None:
+        if parts := job.past[len(job.prompt.breaks) :] + latest:
+            joined = torch.cat([part.keys_values for part in parts], dim=3)
+            self._keep(job.reply_key(), Segment(joined, parts[-1].recurrent, parts[-1].logits))
+
+
+def pick(logits: torch.Tensor, sampling: Sampling, chances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A token for each row, by the row's own random number so that its neighbours do not matter.
+
+    The model's `generation_config` plays no part: the log-probabilities are of the distribution sampled from.
+    """
+    scores = logits.float() / (sampling.temperature or 1)
+    if (top_k := sampling.extra.get("top_k", 0)) > 0:
+        scores = TopKLogitsWarper(top_k)(None, scores)
+    if "top_p" in sampling.extra:
+        scores = TopPLogitsWarper(sampling.extra["top_p"])(None, scores)
+    logprobs = scores.log_softmax(-1)
+    if sampling.temperature:
+        cumulative = logprobs.exp().cumsum(-1)
+        thresholds = (chances[:, None] * cumulative[:, -1:]).clamp(min=torch.finfo().tiny)
+        tokens = torch.searchsorted(cumulative, thresholds)
+    else:
+        tokens = logprobs.argmax(-1, keepdim=True)
+    return tokens[:, 0], logprobs.gather(1, tokens)[:, 0]

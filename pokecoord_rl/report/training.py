@@ -1,0 +1,74 @@
+"""A training run in the terminal: a line for each step, and at the end before and after."""
+
+from contextlib import ExitStack
+from itertools import groupby
+from typing import Any
+
+from pokecoord_rl.evaluate.compare import compare
+from pokecoord_rl.report.tables import print_rows, say, table
+from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.train.folder import Evaluated, RunFolder
+
+_SHOWN = ("reward", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
+_LINES_PER_RUN = 25
+_SAMPLE_TURNS = 3
+
+
+class Progress(ExitStack):
+    """Tells what is new in a run's folder."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__()
+        self._folder = folder
+        self._step = folder.last_step
+        self._told = set(folder.path.glob("eval/*/*/summary.json"))
+
+    def catch_up(self) -> None:
+        pass
+
+    def update(self) -> None:
+        steps, lines = self._folder.recipe().max_steps, self._folder.metrics()
+        fresh = [line for line in lines if line["step"] > self._step]
+        if len(fresh) >= max(1, steps // _LINES_PER_RUN):
+            self._step = fresh[-1]["step"]
+            known = {key: values for key in _SHOWN if (values := [n[key] for n in fresh if n[key] is not None])}
+            means = ", ".join(f"{key} {sum(values) / len(values):.3f}" for key, values in known.items())
+            say(f"step {self._step}/{steps}: {means}")
+        for step, opponent, home, summary in self._folder.evaluations():
+            if home / "summary.json" not in self._told:
+                self._told.add(home / "summary.json")
+                say(f"checkpoint-{step} wins {summary['results'][0]['win_rate']:.1%} against {opponent}")
+
+
+def _change_rows(first: Evaluated, last: Evaluated) -> list[list[str]]:
+    change, rows = compare(first.folder, last.folder), []
+    for name, key, form, scale in (("wins, %", "win_rate", ".1f", 100), ("HP margin", "hp_margin", ".3f", 1)):
+        before, after, difference = (change[key][part] * scale for part in ("before", "after", "difference"))
+        interval = " to ".join(f"{bound * scale:+{form}}" for bound in change[key]["ci95"])
+        rows.append([first.opponent, name, f"{before:{form}}", f"{after:{form}}", f"{difference:+{form}}", interval])
+    return rows
+
+
+def print_outcome(folder: RunFolder) -> None:
+    if not folder.finished:
+        say(f"Stopped at checkpoint-{folder.last_step}. The same command resumes.")
+        return
+    by_opponent = groupby(sorted(folder.evaluations(), key=lambda each: each.opponent), lambda each: each.opponent)
+    series = [every for _, group in by_opponent if len(every := list(group)) > 1]
+    if series:
+        first, last = series[0][0], series[0][-1]
+        battles = first.summary["results"][0]["battles"]
+        say(f"\nCheckpoint {first.step} against checkpoint {last.step}, on the same {battles} held-out battles")
+        rows = [row for every in series for row in _change_rows(every[0], every[-1])]
+        table(["opponent", "measure", "before", "after", "change", "paired 95% interval"], rows)
+        say(f"A conversation at checkpoint {last.step}:")
+        for call in next(read_records(last.folder))["calls"]:
+            if call["turn"] <= _SAMPLE_TURNS:
+                say(f"  turn {call['turn']}, {call['seat']}: {' '.join(call['reply'].split())[-200:]}")
+    say(f"\nThe run is in {folder.path}. See it with `pokecoord report {folder.path}`.")
+
+
+def print_dry_run(estimate: dict[str, Any]) -> None:
+    say(f"The recipe is valid. A sample prompt:\n\n{estimate['prompt']}\n")
+    print_rows(estimate["figures"])
+    say(estimate["assumptions"])

@@ -1,0 +1,27 @@
+"""All that can be found wrong with a recipe before a model loads."""
+
+import os
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.models import checkpoints
+from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.rollout.specs import parse_spec
+from pokecoord_rl.sim.worker import available_cores
+from pokecoord_rl.train.experience import Playground
+from pokecoord_rl.train.recipe import NANO, Recipe
+
+
+def check_inputs(recipe: Recipe) -> Playground:
+    if recipe.model != NANO:
+        checkpoints.require(recipe.model)
+    for opponent in recipe.evaluation.opponents:
+        parse_spec(opponent)
+    if warm_start := recipe.warm_start:
+        if warm_start.teacher:
+            parse_spec(warm_start.teacher)
+        elif next(read_records(str(warm_start.records)), None) is None:
+            raise PokecoordError(f"warm_start.records: {warm_start.records} holds no battle.")
+    ranks = int(os.environ.get("WORLD_SIZE", 1))
+    if recipe.draws_per_step < ranks:
+        raise PokecoordError(f"draws_per_step is {recipe.draws_per_step}, which leaves some of {ranks} ranks idle.")
+    return Playground(recipe, scorers=max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))

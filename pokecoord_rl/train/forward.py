@@ -1,0 +1,58 @@
+"""Runs rows through a model, with logits only where there is a loss."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from pokecoord_rl.models.window import Layout
+from pokecoord_rl.train.rows import Merging, Row
+
+Batch = dict[str, torch.Tensor]
+
+
+def merging_for(config: Any, max_tokens: int) -> Merging:
+    return Merging(max_tokens, None if Layout.of(config).recurrent else config.get_text_config().hidden_size)
+
+
+def collate(rows: Sequence[Row]) -> Batch:
+    """Rows are padded on the right, where no real token looks. The sampled tokens of all rows form one line."""
+    width = max(len(row.ids) for row in rows)
+
+    def padded(name: str, fill: int) -> torch.Tensor:
+        return torch.from_numpy(np.array([getattr(row, name) + [fill] * (width - len(row.ids)) for row in rows]))
+
+    def joined(name: str) -> torch.Tensor:
+        return torch.tensor([[value for row in rows for value in getattr(row, name)]])
+
+    batch = {
+        "input_ids": padded("ids", 0),
+        "sources": torch.tensor([n * width + source for n, row in enumerate(rows) for source in row.sources]),
+        "targets": joined("targets"),
+        "logprobs": joined("logprobs").float(),
+        "advantages": joined("advantages").float(),
+    }
+    if any(row.branches for row in rows):
+        batch |= {"positions": padded("positions", 0), "ends": padded("ends", width)}
+    return batch
+
+
+def score(model: Any, backbone: Any, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    """Log-probabilities and entropies, [1, sampled token], from the fused head that TRL's trainers add."""
+    tree = {}
+    if "ends" in batch:
+        index = torch.arange(batch["ends"].shape[1], device=batch["ends"].device)
+        visible = (index <= index[:, None]) & (index[:, None] < batch["ends"][:, None, :])
+        tree = {"attention_mask": visible[:, None], "position_ids": batch["positions"]}
+
+    def keep_sources(_: Any, __: Any, output: Any) -> None:
+        output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[batch["sources"]][None]
+
+    with backbone.register_forward_hook(keep_sources):
+        output = model(input_ids=batch["input_ids"], **tree, shift_labels=batch["targets"], fused_lm_head=True)
+    return output.log_probs, output.entropy
+
+
+def backbone_of(model: Any) -> Any:
+    return (model.get_base_model() if hasattr(model, "get_base_model") else model).base_model

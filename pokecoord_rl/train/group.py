@@ -1,0 +1,112 @@
+"""One draw from one side, and the ways in which a credit rule can play it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.calls import Call
+from pokecoord_rl.game.talk import Huddle
+from pokecoord_rl.rollout.collector import together
+from pokecoord_rl.rollout.match import Lineup, Match
+from pokecoord_rl.seeds import derive, showdown_seed
+from pokecoord_rl.sim.forks import Fork, Scorer
+from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.train.recipe import Forks
+from pokecoord_rl.train.rewards import Outcome
+
+_RESULTS = {"win": 1, "tie": 0, "loss": -1}
+
+
+class Version(NamedTuple):
+    """One way in which a battle or a turn went."""
+
+    calls: Sequence[Call]
+    reward: float
+
+
+class Credit(NamedTuple):
+    """Every token that the policy sampled in these calls gets this advantage."""
+
+    calls: Sequence[Call]
+    advantage: float
+
+
+@dataclass
+class Group:
+    worker: Worker
+    scorer: Scorer
+    inputs: Sequence[str]
+    side: int
+    team: Lineup
+    foes: Lineup
+    seed: int
+    size: int
+    forks: Forks
+    reward: Callable[[Outcome], float]
+    one_turn: bool = False
+    """Forks only the turn at which it starts, as for a puzzle."""
+    matches: list[Match] = field(default_factory=list)
+    versions: list[Version] = field(default_factory=list)
+    """All that was played, for the logs."""
+
+    def _match(self, number: int) -> Match:
+        match = Match(Battle(self.worker, self.inputs), self.side, self.team, self.foes, derive(self.seed, number))
+        self.matches.append(match)
+        return match
+
+    def _version(self, calls: Sequence[Call], endings: Sequence[tuple[int, float]]) -> Version:
+        invalid = sum(call.error is not None for call in calls)
+        tokens = sum(call.reply.completion_tokens or 0 for call in calls)
+        messages = tuple(call.message for call in calls if call.message)
+        version = Version(calls, fmean(self.reward(Outcome(*ending, invalid, tokens, messages)) for ending in endings))
+        self.versions.append(version)
+        return version
+
+    async def play_battles(self) -> list[Version]:
+        """`size` whole battles from the same start."""
+        matches = await together(self._match(number).play() for number in range(self.size))
+        return [self._version(m.calls, [(_RESULTS[m.battle.result(m.side)], m.battle.margin(m.side))]) for m in matches]
+
+    async def decide(self, huddle: Huddle, *label: object) -> Huddle:
+        """A finished copy of the huddle. Equal labels sample with equal random numbers."""
+        return await self.team.decide(huddle.copy(), derive(self.seed, *label))
+
+    async def talk(self, huddle: Huddle, *label: object) -> Huddle:
+        """A copy of the huddle as it stands when the talk is over and nobody has chosen yet."""
+        seed = derive(self.seed, *label)
+        while huddle.waiting and huddle.ask(seed).may_speak:
+            further = huddle.copy()
+            if (await self.team.answer(further, seed)).option:
+                break
+            huddle = further
+        return huddle
+
+    async def play_forks(self, branch: Callable[[Huddle], Awaitable[Sequence[Huddle]]]) -> list[list[Version]]:
+        """One battle. At each decision `branch` gives finished huddles, and the battle goes on with the first.
+
+        Each is scored by playing on against the foes' same choices, with the same luck. Only the score comes
+        back from a fork, so nothing hidden can reach a prompt.
+        """
+        forks: list[Fork] = []
+        branched: list[Sequence[Huddle]] = []
+
+        async def decide(ours: Huddle, theirs: Huddle) -> Huddle:
+            if not ours.waiting:
+                return ours
+            branched.append(huddles := await branch(ours))
+            lucks = [showdown_seed(self.seed, "fork", ours.at, n) for n in range(self.forks.lucks)]
+            forks.append(Fork(ours.at, [h.commands | theirs.commands for h in huddles], lucks, self.forks.turns))
+            return huddles[0]
+
+        match = self._match(0)
+        await match.play(decide, last_turn=match.battle.turn if self.one_turn else None)
+        scores = await self.scorer.score(match.battle.sim.inputs, forks)
+        return [
+            [
+                self._version(huddle.calls, [standing.seen_from(self.side) for standing in standings])
+                for huddle, standings in zip(huddles, by_version, strict=True)
+            ]
+            for huddles, by_version in zip(branched, scores, strict=True)
+        ]

@@ -1,0 +1,122 @@
+"""TRL's GRPOTrainer, fed with rows from battles. It keeps TRL's loss, optimiser, logging and checkpoints."""
+
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import torch
+from accelerate.utils import gather_object
+from datasets import Dataset
+from trl import GRPOConfig, GRPOTrainer
+from trl.trainer.utils import use_adapter
+
+from pokecoord_rl.train.experience import figures
+from pokecoord_rl.train.forward import Batch, backbone_of, collate, merging_for, score
+from pokecoord_rl.train.recipe import Recipe
+from pokecoord_rl.train.rows import Row, Sample, bucket, build_rows
+from pokecoord_rl.train.sources import Played, Source
+
+_SHARED_KEYS = {"output_dir", "seed", "max_steps", "learning_rate", "lr_scheduler_type", "warmup_steps", "bf16"}
+_SHARED_KEYS |= {"max_grad_norm", "beta", "epsilon", "epsilon_high", "save_steps"}
+_FILLER = Row([0, 0], [0, 1], [2, 2], [0, 1], [0, 0], [0, 0], [0, 0])
+
+
+def grpo_config(recipe: Recipe) -> GRPOConfig:
+    return GRPOConfig(
+        **recipe.model_dump(include=_SHARED_KEYS),
+        activation_checkpointing=recipe.gradient_checkpointing,
+        temperature=recipe.sampling.temperature,
+        loss_type="dapo",  # the mean over all ranks' sampled tokens, however they are split into rows
+        # TRL's data loader only counts the steps; a step's draws follow from its number.
+        num_generations=2,
+        per_device_train_batch_size=2,
+        ignore_data_skip=True,
+        use_cpu=not torch.cuda.is_available(),
+        ddp_find_unused_parameters=False,
+        ddp_timeout=6 * 3600,  # a rank waits for the others' slowest battle
+        logging_steps=1,
+        disable_tqdm=True,
+        report_to="none",
+    )
+
+
+class TeamTrainer(GRPOTrainer):
+    def __init__(self, model: Any, tokenizer: Any, arguments: GRPOConfig, recipe: Recipe, source: Source) -> None:
+        steps = Dataset.from_dict({"prompt": [""] * (recipe.max_steps + 1) * arguments.world_size})
+        super().__init__(model, _no_reward, arguments, steps, processing_class=tokenizer)
+        self.recipe, self.source = recipe, source
+        self.step_figures: dict[str, Any] = {}
+        self._played: Played
+        self._batch: Batch
+        self._gap = torch.zeros(())
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> torch.Tensor:
+        step, started = self.state.global_step, time.perf_counter()
+        within = step % self.recipe.steps_per_batch
+        if within == 0:
+            self._played = self.source.batch(self, step)
+        played, experience = time.perf_counter(), self._played.steps[within]
+        loss = self.learn(model, experience.samples)
+        everyone = gather_object([replace(experience, samples=[])])
+        self.step_figures |= figures(everyone) | {
+            "draws": sorted(draw for each in everyone for draw in each.draws),
+            "model_tokens": sum(gather_object([0 if within else self._played.tokens_run])),
+            "call_tokens": sum(each.counts["call_tokens"] for each in everyone),
+            "staleness": step - self._played.sampled_at,
+            "time/play": played - started,
+            "time/train": time.perf_counter() - played,
+        }
+        return loss
+
+    def learn(self, model: Any, samples: Sequence[Sample]) -> torch.Tensor:
+        """Accumulates one step's gradient. Ranks make equally many passes, with weightless filler if need be."""
+        rows = build_rows(samples, merging_for(self.model.config, self.recipe.batch_tokens))
+        buckets = bucket(rows, self.recipe.batch_tokens)
+        sizes = gather_object([(len(buckets), sum(len(row.targets) for row in rows))])
+        passes, tokens = max(1, *(count for count, _ in sizes)), sum(count for _, count in sizes)
+        total, self._gap = torch.zeros((), device=self.args.device), torch.zeros((), device=self.args.device)
+        model.train()
+        for n in range(passes):
+            last, real = n == passes - 1, n < len(buckets)
+            self.accelerator.gradient_state._set_sync_gradients(last)
+            with nullcontext() if last or self.is_deepspeed_enabled else self.accelerator.no_sync(model):
+                loss = self._compute_loss(model, self._loss_inputs(buckets[n] if real else [_FILLER], real, tokens))
+                self.accelerator.backward(loss, **({"scale_wrt_gas": False} if self.is_deepspeed_enabled else {}))
+            total += loss.detach()
+        gap = self.accelerator.reduce(self._gap, "sum").item()
+        self.step_figures = {"sampler_gap": gap / tokens if tokens else None}
+        return total
+
+    def _loss_inputs(self, rows: Sequence[Row], real: bool, tokens: int) -> Batch:
+        """To TRL's loss the sampled tokens look like one completion with an advantage for each token."""
+        batch = self._batch = {name: tensor.to(self.args.device) for name, tensor in collate(rows).items()}
+        targets = batch["targets"]
+        batch["mask"] = torch.full_like(targets, real)
+        inputs = {
+            "prompt_ids": targets[:, :0],
+            "prompt_mask": targets[:, :0],
+            "completion_ids": targets,
+            "completion_mask": batch["mask"],
+            "advantages": batch["advantages"],
+            # The ratio is then to the policy that sampled, which corrects for staleness and for a server's rounding.
+            "old_per_token_logps": batch["logprobs"],
+            "num_items_in_batch": torch.tensor(float(tokens), device=targets.device),
+        }
+        if self.beta:
+            reference = "ref" if "ref" in self.model.peft_config else None
+            with torch.no_grad(), use_adapter(self.model, reference), self.accelerator.autocast():
+                inputs["ref_per_token_logps"] = score(self.model, backbone_of(self.model), batch)[0]
+        return inputs
+
+    def _get_per_token_logps_and_entropies(self, model: Any, *_: Any, **__: Any) -> tuple[Any, Any, None]:
+        with self.accelerator.autocast():
+            logprobs, entropies = score(model, backbone_of(self.model), self._batch)
+        self._gap += ((logprobs.detach() - self._batch["logprobs"]).abs() * self._batch["mask"]).sum()
+        return logprobs, entropies, None
+
+
+def _no_reward(**_: Any) -> list[float]:
+    """TRL insists on a reward function. Rewards reach it as advantages, so this is never called."""
+    raise NotImplementedError
