@@ -23,14 +23,19 @@ def wins_against_tokens(results: Sequence[Mapping[str, Any]]) -> list[Chart]:
     return charts
 
 
-def checkpoint_curves(evaluations: Sequence[Evaluated]) -> list[Chart]:
+def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[str, Any]]) -> list[Chart]:
     wins, margins = defaultdict(list), defaultdict(list)
     for step, opponent, _, summary in evaluations:
         for result in summary["results"]:
             name = f"{result['arm']} against {opponent}"
             wins[name].append(Point(step, result["win_rate"], result["ci95"]))
             margins[name].append(Point(step, result["hp_margin"], result["hp_margin_ci95"]))
-    return chart("Win rate", "step", wins, percent=True) + chart("HP margin", "step", margins)
+    charts = chart("Win rate", "step", wins, percent=True) + chart("HP margin", "step", margins)
+    if spent := {line["step"]: line["model_tokens"] for line in lines if line.get("model_tokens")}:
+        spent[0] = 0
+        costs = {name: [p._replace(x=spent[p.x]) for p in points if p.x in spent] for name, points in wins.items()}
+        charts += chart("Win rate against tokens", "model tokens spent on training battles", costs, percent=True)
+    return charts
 
 
 def training_curves(lines: Sequence[Mapping[str, Any]]) -> list[Chart]:

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.compare import compare
 from pokecoord_rl.evaluate.folder import BATTLES, SHARDS, SUMMARY
+from pokecoord_rl.evaluate.listening import LISTENING
 from pokecoord_rl.evaluate.metrics import METRICS, count, rates
 from pokecoord_rl.files import read_json
 from pokecoord_rl.report.curves import MAX_POINTS, checkpoint_curves, training_curves, wins_against_tokens
@@ -27,7 +28,7 @@ def battle_page(record: Record) -> str:
 
 
 def write_report(folder: Path, viewer_battles: int = 4000) -> Path:
-    """Figures come from all of the battles. The viewer holds about `viewer_battles` of them at most."""
+    """Figures come from all of the battles, though the viewer holds only the first `viewer_battles`."""
     if (folder / "recipe.json").is_file():
         page = _training_report(folder, viewer_battles)
     elif (folder / BATTLES).is_file():
@@ -54,15 +55,17 @@ def _study_report(folder: Path, room: int) -> str:
         results=[(result["arm"], result) for result in results],
         charts=wins_against_tokens(results),
         collaboration=_collaboration(folder, results),
+        listening=read_json(folder / LISTENING)["results"] if (folder / LISTENING).is_file() else [],
     )
 
 
 def _training_report(folder: Path, room: int) -> str:
     run, shelf = RunFolder(folder), Shelf()
     evaluations, lines = run.evaluations(), run.metrics()
-    results, collaboration = [], {}
     for step, opponent, home, _ in evaluations:
         shelf.add_evaluation(f"step {step} against {opponent}", home, room // len(evaluations))
+    results = []
+    collaboration: dict[str, Any] = {}
     for step, opponent, home, summary in sorted(evaluations, key=lambda evaluated: evaluated.opponent):
         results += [(f"step {step}, {result['arm']} against {opponent}", result) for result in summary["results"]]
         if step in (evaluations[0].step, evaluations[-1].step):
@@ -76,7 +79,7 @@ def _training_report(folder: Path, room: int) -> str:
         results=results,
         collaboration=collaboration,
         gains=_gains(evaluations),
-        checkpoint_charts=checkpoint_curves(evaluations),
+        checkpoint_charts=checkpoint_curves(evaluations, lines),
         training_charts=training_curves(lines),
         thinned=len(lines) > MAX_POINTS,
     )

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.compare import compare
+from pokecoord_rl.evaluate.listening import measure_listening
 from pokecoord_rl.files import read_json
 from pokecoord_rl.report.page import battle_page, write_report
 from pokecoord_rl.report.showdown import showdown_replay
@@ -91,6 +92,12 @@ def test_tables_give_the_summarys_figures(visit, talker):
     _, heard, muted, _ = cells(page, "metrics")[-1]
     assert heard.startswith(f"{summary['results'][0]['metrics']['followed_requests']:.1%}")
     assert muted == "–"
+
+
+def test_listening_is_listed_once_it_has_been_measured(visit, talker):
+    heard = play_in_thread(measure_listening, talker, battles=4, progress=False) / "listening.json"
+    first, muted, _ = cells(visit(write_report(talker)), "listening")
+    assert (first[2], muted[2]) == (f"{read_json(heard)['results'][0]['listening']:.3f}", "–")
 
 
 def test_wins_are_plotted_against_tokens_and_effects_are_listed(visit, chatty):
@@ -193,14 +200,24 @@ def test_a_training_run_has_curves_and_a_choice_of_checkpoint(visit, tmp_path):
     (tmp_path / "recipe.json").write_text("{}")
     expect(visit(write_report(tmp_path)).get_by_text("No checkpoint has been evaluated yet.")).to_be_visible()
     for step in range(1, 4):
-        run.append("metrics.jsonl", {"step": step, "reward": -step, "kl": None, "collab/overkill": 0, "time/play": 2})
+        figures = {"collab/overkill": 0, "reward": -step, "kl": None, "model_tokens": 700 * step, "time/play": 2}
+        run.append("metrics.jsonl", {"step": step} | figures)
     homes = [
         play_in_thread(play_bots, run.evaluation(step, "bot:max-damage"), team, battles=4)
         for step, team in ((2, "bot:random"), (10, "bot:talker"))
     ]
     page = visit(write_report(tmp_path))
-    titles = ["Win rate", "HP margin", "reward", "overkill", "seconds per phase"]
+    titles = [
+        "Win rate",
+        "HP margin",
+        "Win rate against tokens",
+        "reward",
+        "model tokens",
+        "overkill",
+        "seconds per phase",
+    ]
     assert page.locator("figcaption").all_inner_texts() == titles
+    expect(page.get_by_role("img", name="against tokens").locator("title")).to_contain_text(["at 1.4k"])
     assert cells(page, "gains")[0][1::3] == ["2 to 10", f"{compare(*homes)['hp_margin']['difference']:+.3f}"]
     expect(page.locator(".said")).to_have_count(2)
     page.select_option("#evaluation", label="step 2 against max-damage")

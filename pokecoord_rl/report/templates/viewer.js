@@ -25,7 +25,7 @@ async function unpack(id) {
 
 function bar(hp, next) {
   const left = el('i', hp > 50 ? 'high' : hp > 20 ? 'middle' : 'low');
-  const lost = el('i', `${left.className} lost`);
+  const lost = el('i', 'lost');
   left.style.width = `${Math.min(hp, next)}%`;
   lost.style.width = `${Math.max(0, hp - next)}%`;
   const node = el('div', 'bar', left, lost);
