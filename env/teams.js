@@ -9,7 +9,7 @@ function draw(seed) {
   return Teams.pack(generator.getTeam());
 }
 
-function problemWith(set) {
+function unknownIn(set) {
   const named = [
     ['Pokémon', dex.species, set.species], ['ability', dex.abilities, set.ability], ['item', dex.items, set.item],
     ['nature', dex.natures, set.nature], ['Tera type', dex.types, set.teraType],
@@ -18,6 +18,11 @@ function problemWith(set) {
   for (const [kind, table, name] of named) {
     if (name && !table.get(name).exists) return `unknown ${kind} "${name}"`;
   }
+  return null;
+}
+
+function problemWith(set) {
+  if (!dex.species.get(set.species).num) return `"${set.species}" is not a Pokémon that can battle`;
   if (!set.ability) return `${set.species} has no "Ability:" line`;
   if (set.moves.length < 1 || set.moves.length > 4) return `${set.species} has ${set.moves.length} moves, not 1 to 4`;
   if (!(set.level >= 1 && set.level <= 100)) return `${set.species} has a level outside 1 to 100`;
@@ -29,11 +34,11 @@ function problemWith(set) {
 /** One team in export format, as {packed} or {problem}. Nicknames are dropped: no prompt shows them. */
 function parse(text) {
   const sets = Teams.import(text) ?? [];
+  const problem = sets.map(unknownIn).find(Boolean) ?? sets.map(problemWith).find(Boolean);
+  if (problem) return {problem};
   for (const set of sets) {
-    set.level ??= 100;
-    const problem = problemWith(set);
-    if (problem) return {problem};
     set.name = set.species = dex.species.get(set.species).name;
+    set.teraType &&= dex.types.get(set.teraType).name;
   }
   if (sets.length !== 3) return {problem: `it has ${sets.length} Pokémon, and a seat brings 3`};
   if (new Set(sets.map(set => dex.species.get(set.species).baseSpecies)).size < 3) {

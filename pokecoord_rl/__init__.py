@@ -8,7 +8,7 @@ from typing import Any
 
 _HOMES = {
     "BattleEnv": "game.env",
-    "SeatEnv": "game.env",
+    "SeatEnv": "players.seat_env",
     "Study": "evaluate.study",
     "run_study": "evaluate.run",
     "read_records": "rollout.records",

@@ -40,6 +40,11 @@ class Battle:
     def ended(self) -> bool:
         return self.sim.ended
 
+    @property
+    def capped(self) -> bool:
+        """Whether the turn cap ended it."""
+        return self.sim.inputs[-1] == ">forcetie"
+
     def result(self, side: int) -> Result:
         return "tie" if self.sim.winner is None else "win" if self.sim.winner == side else "loss"
 

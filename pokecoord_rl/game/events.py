@@ -1,9 +1,11 @@
 """Tells lines of the public log in plain English, from one seat."""
 
+import re
 from collections.abc import Iterable
 
 from pokecoord_rl.game.tracker import bare, side_of, tag
 from pokecoord_rl.game.view import View
+from pokecoord_rl.sim.worker import SEATS
 
 STATUSES = {"brn": "burned", "par": "paralyzed", "slp": "asleep", "frz": "frozen", "psn": "poisoned"}
 STATUSES |= {"tox": "badly poisoned"}
@@ -27,12 +29,12 @@ _PHRASES = {
     "-setboost": "{1} maxed",
     "-clearboost": "lost its stat changes",
     "-clearnegativeboost": "lost its stat drops",
-    "-supereffective": "was hit super effectively",
+    "-supereffective": "was weak to it",
     "-resisted": "resisted",
-    "-crit": "took a critical hit",
+    "-crit": "took a crit",
     "-immune": "was immune",
     "-miss": "missed",
-    "-fail": "(it failed)",
+    "-fail": "failed",
     "-ability": "has {1}",
     "-item": "holds {1}",
     "-enditem": "used or lost {1}",
@@ -43,7 +45,9 @@ _PHRASES = {
     "-prepare": "is charging",
     "-hitcount": "was hit {1} times",
 }
-_FIELD_PHRASES = {"-fieldstart": "{0} began", "-fieldend": "{0} ended", "-clearallboost": "All stat changes ended"}
+_FIELD_PHRASES = {"-fieldstart": "{0} began", "-fieldend": "{0} ended", "-clearallboost": "all stat changes ended"}
+_NAMED_TWICE = re.compile(r" on ([^;,]+); \1 ")
+_ACTIONS = ("move", "switch", "cant", "-terastallize")
 
 
 def _who(view: View, ident: str) -> str | None:
@@ -61,11 +65,13 @@ def _plain(field: str) -> str:
 
 def _phrase(view: View, kind: str, parts: list[str]) -> str | None:
     source, cause = tag(parts, "[of]"), _plain(tag(parts, "[from]"))
-    hidden = view.blind and source and _who(view, source) is None
+    hidden = view.blind and (_who(view, source) is None if source else tag(parts, "[from]").startswith("move: "))
     if kind == "move":
         aimed = len(parts) > 2 and parts[2][:1] == "p" and parts[2] != parts[0] and not tag(parts, "[spread]")
         return f"used {parts[1]}" + (f" on {_who(view, parts[2]) or 'a foe'}" if aimed else "")
     if kind in ("-damage", "-heal", "-sethp"):
+        if parts[1] == "0 fnt" and not cause:
+            return None
         phrase = f"{'fell' if kind == '-damage' else 'went'} to {parts[1].split('/')[0].split()[0]}%"
     elif kind == "-start" and parts[1] == "typechange":
         phrase = "changed type"
@@ -77,24 +83,21 @@ def _phrase(view: View, kind: str, parts: list[str]) -> str | None:
 
 
 def narrate(view: View, lines: Iterable[str]) -> list[str]:
-    """One line for each action, with its consequences."""
-    told: list[str] = []
-    last = None
+    """One line for each action, with its consequences gathered by whom they befell."""
+    actions: list[dict[str, list[str]]] = [{}]
     for line in lines:
         _, kind, *parts = line.split("|")
         if kind in _FIELD_PHRASES:
-            told.append(_FIELD_PHRASES[kind].format(*map(_plain, parts)))
-        if kind in _FIELD_PHRASES or kind == "turn" or not parts or parts[0][:2] not in ("p1", "p2", "p3", "p4"):
-            last = None
-            continue
-        who, phrase = _who(view, parts[0]), _phrase(view, kind, parts) if kind != "player" else None
-        if who is None and kind == "move":
-            who, phrase = "a foe", "acted"
-        if who is None or phrase is None:
-            continue
-        if last is None or kind in ("move", "switch", "cant", "-terastallize"):
-            told.append(f"{who} {phrase}")
-        else:
-            told[-1] += f", {phrase}" if who == last else f"; {who} {phrase}"
-        last = who
-    return told
+            actions[-1].setdefault("the field:", []).append(_FIELD_PHRASES[kind].format(*map(_plain, parts)))
+        elif kind == "turn" or (kind == "-weather" and "[upkeep]" in parts):
+            actions.append({})
+        elif parts and parts[0][:2] in SEATS and kind != "player":
+            who, phrase = _who(view, parts[0]), _phrase(view, kind, parts)
+            if who is None and kind == "move":
+                who, phrase = "a foe", "acted"
+            if kind in _ACTIONS:
+                actions.append({})
+            if who and phrase:
+                actions[-1].setdefault(who, []).append(phrase)
+    told = ("; ".join(f"{who} {', '.join(what)}" for who, what in action.items()) for action in actions if action)
+    return [_NAMED_TWICE.sub(r" on \1: it ", line) for line in told]

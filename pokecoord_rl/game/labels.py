@@ -28,6 +28,14 @@ def full_name(view: View, option: Option, newcomer: str | None = None) -> str:
     return f"{'Tera + ' * option.tera}{dex.move(option.move).name}{aim}"
 
 
+def short_name(view: View, option: Option) -> str:
+    """For an option that the seat has already read in full."""
+    if option.kind != "move":
+        return full_name(view, option)
+    aim = f" {option.target}" * (option.target in ("left", "right", "partner", "self"))
+    return f"{'Tera ' * option.tera}{dex.move(option.move).name}{aim}"
+
+
 def word(name: str) -> str:
     return name.replace(" ", "")
 
@@ -41,7 +49,8 @@ def compact_name(view: View, option: Option, newcomer: str | None = None) -> str
 
 def option_numbers(view: View) -> dict[str, int]:
     numbered = list(enumerate(view.options, 1))
-    return {name_key(name(view, option)): n for name in (full_name, compact_name) for n, option in numbered}
+    namings = (short_name, full_name, compact_name)
+    return {name_key(name(view, option)): n for name in namings for n, option in numbered}
 
 
 def _matchups(view: View, option: Option, user: Pokemon) -> dict[Target, float]:
@@ -63,7 +72,8 @@ def full_label(view: View, option: Option, hints: Hints) -> str:
         hint = full_damage(damage_by_place(view, option, view.me, view.partner.active))
     elif hints == "damage":
         hint = f"its best attack {expected(view, option):.0%}"
-    return full_name(view, option) + (f" ({hint})" if hint else "")
+    # Each Tera option repeats a plain one that has named its target.
+    return (short_name if option.tera else full_name)(view, option) + (f" ({hint})" if hint else "")
 
 
 def _bucket(share: float) -> str:

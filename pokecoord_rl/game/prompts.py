@@ -40,7 +40,9 @@ def _full_message(ask: Ask, style: Style, past: Conversation, current: Conversat
     else:
         opening = "" if last.seat == view.seat else text.handover_text(view)
     news = ask.heard[last.heard if last and last.seat == view.seat else 0 :]
-    parts = [opening, "\n".join(text.talk_text(view, news)), ask.notice, text.question_text(ask, style.hints)]
+    # A notice may be of a refusal, which changes the options.
+    again = not opening and not ask.notice
+    parts = [opening, "\n".join(text.talk_text(view, news)), ask.notice, text.question_text(ask, style.hints, again)]
     return "\n\n".join(filter(None, parts))
 
 

@@ -7,7 +7,7 @@ from pokecoord_rl.game import dex
 from pokecoord_rl.game.calls import Ask, Chose, Said
 from pokecoord_rl.game.damage import partner_attacks
 from pokecoord_rl.game.events import STAT_NAMES, STATUSES, narrate
-from pokecoord_rl.game.labels import full_damage, full_label, full_name
+from pokecoord_rl.game.labels import full_damage, full_label, full_name, short_name
 from pokecoord_rl.game.replies import quoted
 from pokecoord_rl.game.settings import MAX_MESSAGE_CHARACTERS, Hints, TeamRules
 from pokecoord_rl.game.view import Effect, Pokemon, Team, View
@@ -58,12 +58,13 @@ def _names(table: str, ids: Iterable[str]) -> str:
 
 
 def _heading(pokemon: Pokemon) -> str:
-    return f"{pokemon.species}, {'/'.join(pokemon.types)}, Tera {pokemon.tera_type}"
+    stats = " ".join(f"{STAT_NAMES[stat]} {pokemon.stats[stat]}" for stat in dex.STATS)
+    build = f"level {pokemon.level}, HP {pokemon.max_hp} {stats}"
+    return f"{pokemon.species}, {'/'.join(pokemon.types)}, Tera {pokemon.tera_type}, {build}"
 
 
 def _in_detail(pokemon: Pokemon) -> Iterator[str]:
-    stats = " ".join(f"{STAT_NAMES[stat]} {pokemon.stats[stat]}" for stat in dex.STATS)
-    yield f"{_heading(pokemon)}, level {pokemon.level}, {stats}"
+    yield _heading(pokemon)
     if pokemon.ability:
         yield f"- Ability {dex.describe('abilities', pokemon.ability)}"
     if pokemon.item:
@@ -73,7 +74,7 @@ def _in_detail(pokemon: Pokemon) -> Iterator[str]:
 
 def _in_brief(pokemon: Pokemon) -> str:
     kit = [dex.name_of("abilities", pokemon.ability or ""), dex.name_of("items", pokemon.item or "no item")]
-    return f"{_heading(pokemon)}, Spe {pokemon.stats['spe']}, {', '.join(kit)}: {_names('moves', pokemon.moves)}"
+    return f"{_heading(pokemon)}, {', '.join(kit)}: {_names('moves', pokemon.moves)}"
 
 
 def sheet_text(view: View, rules: TeamRules) -> str:
@@ -97,7 +98,7 @@ def _condition(pokemon: Pokemon, first: Pokemon | None) -> str:
     """Only what the sheet, which `first` comes from, does not already say."""
     if not pokemon.hp:
         return f"{pokemon.species} fainted"
-    exact = first is not None and pokemon.active
+    exact = first is not None and pokemon.active and pokemon.hp < pokemon.max_hp
     facts = [f"{pokemon.hp}/{pokemon.max_hp} HP" if exact else f"{max(pokemon.health, 0.01):.0%}"]
     if pokemon.terastallized:
         facts.append(f"Terastallized {pokemon.tera_type}")
@@ -123,10 +124,10 @@ def _team_line(title: str, team: Team, sheet: Sequence[Pokemon]) -> str:
     if not team.left:
         return f"{title}: no Pokémon left."
     first = {pokemon.name: pokemon for pokemon in sheet}
-    front, *bench = (_condition(member, first.get(member.name)) for member in team.members)
+    front, *bench = (_condition(one, first.get(one.name)) for one in team.members if one.hp or one.active)
     if unseen := 3 - len(team.members):
         bench.append(f"{unseen} unseen")
-    return f"{title}: {front}. Bench: {'; '.join(bench)}.{' Tera used.' * team.tera_used}"
+    return f"{title}: {front}. Bench: {'; '.join(bench) or 'none'}.{' Tera used.' * team.tera_used}"
 
 
 def _effects_line(title: str, effects: Sequence[Effect]) -> Iterator[str]:
@@ -188,11 +189,12 @@ def talk_text(view: View, events: Iterable[Said | Chose]) -> Iterator[str]:
             yield f"Your partner says: {quoted(event.delivered or '')}"
 
 
-def question_text(ask: Ask, hints: Hints) -> str:
+def question_text(ask: Ask, hints: Hints, again: bool = False) -> str:
     view = ask.view
     about = "Options" if "active" in view.request else "You must send in a Pokémon"
     if view.options[0].kind == "revive":
         about = "Pick a fainted Pokémon to revive"
-    options = (f"{n}. {full_label(view, option, hints)}" for n, option in enumerate(view.options, 1))
-    closing = f"SAY <message> ({ask.messages_left} left) or {_CHOOSE}" if ask.may_speak else _CHOOSE
-    return "\n".join([f"{about}:", *options, f"End with {closing}."])
+    labels = (short_name(view, option) if again else full_label(view, option, hints) for option in view.options)
+    say, choose = ("SAY", "CHOOSE") if again else ("SAY <message>", _CHOOSE)
+    closing = f"{say} ({ask.messages_left} left) or {choose}" if ask.may_speak else _CHOOSE
+    return "\n".join([f"{about}:", *(f"{n}. {label}" for n, label in enumerate(labels, 1)), f"End with {closing}."])

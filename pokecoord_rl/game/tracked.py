@@ -8,6 +8,8 @@ from poke_env.battle import PokemonType
 from pokecoord_rl.game import dex
 
 _TYPE_NAMES = {type_: type_.name.title() for type_ in PokemonType} | {PokemonType.THREE_QUESTION_MARKS: "???"}
+# As One is announced under all of these names.
+_AS_ONE = ("asone", "unnerve", "chillingneigh", "grimneigh")
 # Effects that Baton Pass hands on and that the log announces.
 _PASSED = {"Substitute", "confusion", "Leech Seed", "Aqua Ring", "Ingrain", "Focus Energy", "Curse", "Magnet Rise"}
 _PASSED |= {"Heal Block", "Taunt", "Power Trick", "Dragon Cheer", "Throat Chop", "Tar Shot", "Charge", "No Retreat"}
@@ -36,7 +38,7 @@ class Tracked(PokeEnvPokemon):
         self.gained_ability: str | None = None
         """Replaces its own until it leaves the field; empty if it is not known what it gained."""
         self.volatiles: dict[str, str] = {}
-        self.has_acted = False
+        self.has_acted = self.roosting = False
         self.latest_move: str | None = None
 
     @property
@@ -46,16 +48,22 @@ class Tracked(PokeEnvPokemon):
     @property
     def type_names(self) -> tuple[str, ...]:
         names = tuple([_TYPE_NAMES[type_] for type_ in self.types])
+        if self.roosting and not self.is_terastallized:
+            return tuple(name for name in names if name != "Flying") or ("Normal",)
         # Stellar keeps its old types in defence.
         return tuple(dex.species(self.copied or self.forme)["types"]) if names == ("Stellar",) else names
 
     def could_have(self, ability: str) -> bool:
+        if self.forme.startswith("Calyrex-") and ability in _AS_ONE:
+            return True
         return ability == self.gained_ability or ability in dex.possible_abilities(self.forme)
 
     def reveal_ability(self, ability: str) -> None:
         if self.gained_ability is not None:
             self.gained_ability = ability
-        elif not (ability in ("unnerve", "chillingneigh", "grimneigh", "asone") and self.forme.startswith("Calyrex-")):
+        elif self.forme.startswith("Calyrex-"):
+            self.own_ability = dex.possible_abilities(self.forme)[0]
+        else:
             self.own_ability = ability
 
     def change_forme(self, forme: str, lasting: bool) -> None:
@@ -83,7 +91,7 @@ class Tracked(PokeEnvPokemon):
             self.change_forme(self.lasting_forme, lasting=False)
         self.copied = self.gained_ability = self.latest_move = None
         self.volatiles = {}
-        self.has_acted = False
+        self.has_acted = self.roosting = False
 
     def inherit(self, other: "Tracked", move: str) -> None:
         """What Baton Pass or Shed Tail hands on."""

@@ -86,7 +86,8 @@ class Tracker:
         subject, other = self.find(parts[0]), self.find(tag(parts, "[of]"))
         if category == "item":
             holder = other if other and kind == "-damage" else subject
-            if holder and holder.shown_item is None:
+            # A berry that takes effect is gone, and may have been another's.
+            if holder and holder.shown_item is None and not name.endswith("Berry"):
                 holder.shown_item = dex.to_id(name)
             return
         id = dex.to_id(name)
@@ -263,6 +264,8 @@ class Tracker:
         for conditions in (self.field, *self.sides):
             for condition in conditions.values():
                 condition.age += 1
+        for pokemon in self.active.values():
+            pokemon.roosting = False
 
     def _turn(self, parts: list[str]) -> None:
         self.turn = int(parts[0])
@@ -336,5 +339,6 @@ _HANDLERS: dict[str, _Handler] = {
     "-mustrecharge": _on_subject(lambda p, _: p.volatiles.update(recharging="must recharge")),
     "-prepare": _on_subject(lambda p, parts: p.volatiles.update(charging=f"charging {parts[1]}")),
     "-anim": _on_subject(lambda p, _: p.volatiles.pop("charging", None)),
+    "-singleturn": _on_subject(lambda p, parts: setattr(p, "roosting", p.roosting or parts[1] == "move: Roost")),
     "-singlemove": _on_subject(lambda p, parts: p.volatiles.update({bare(parts[1]): bare(parts[1])})),
 }

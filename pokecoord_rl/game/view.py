@@ -148,10 +148,13 @@ def as_owned(member: Mapping[str, Any], tracked: Tracked | None = None) -> Pokem
         if tracked.copied:
             stats = dex.usual_stats(tracked.copied, level) | {"hp": stats["hp"]}
     moves = _move_ids(*member["moves"])
-    return Pokemon(
+    pokemon = Pokemon(
         name, species, level, types, int(hp), stats["hp"], status, stats, moves, member["ability"], member["item"],
         member["teraType"], bool(tera), *(_on_field(tracked) if tracked else ()),
     )  # fmt: skip
+    if tracked and tracked.name != name:
+        return pokemon._replace(effects=(*pokemon.effects, f"disguised as {tracked.forme}"))
+    return pokemon
 
 
 class Viewer:

@@ -11,7 +11,10 @@ from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.worker import SEATS, Worker
 
 _HEADER = re.compile(r"^===(.*)===$", re.MULTILINE)
-_DETAIL = re.compile(r"[-~] ?\S|[A-Za-z ]+: |\w+ Nature$", re.IGNORECASE)
+_MOVE = re.compile(r"[-~*–—•] ?(.+)")
+_STAT = re.compile(r"\d+ (hp|atk|def|spa|spd|spe)", re.IGNORECASE)
+_LABELS = ("Ability", "Level", "Tera Type", "EVs", "IVs", "Shiny", "Happiness", "Pokeball", "Hidden Power")
+_KEYS = {label.lower(): label for label in (*_LABELS, "Dynamax Level", "Gigantamax")}
 
 
 def draw_teams(worker: Worker, seed: int, pool: Sequence[str] = ()) -> list[str]:
@@ -31,20 +34,39 @@ def read_teams(worker: Worker, path: Path) -> list[str]:
         raise PokecoordError(f"{path} holds no team.")
     teams = []
     for number, (name, text) in enumerate(named, 1):
-        parsed = worker.call("parse", text=_one_block_per_pokemon(text))
+        parsed = _parse(worker, text)
         if "problem" in parsed:
             label = f" ({name.strip()!r})" if name.strip() else ""
-            advice = "" if rest else " Start each team with a line like `=== name ===`."
+            advice = (
+                ""
+                if rest or "a seat brings" not in parsed["problem"]
+                else " Start each team with a line like `=== name ===`."
+            )
             raise PokecoordError(f"{path}, team {number}{label}: {parsed['problem']}.{advice}")
         teams.append(parsed["packed"])
     return teams
 
 
-def _one_block_per_pokemon(text: str) -> str:
-    """Pasting adds and drops blank lines, and Showdown takes each for the end of a Pokémon."""
-    lines = filter(None, text.split("\n"))
-    return "\n".join(line if _DETAIL.match(line) and not _names_a_pokemon(line) else f"\n{line}" for line in lines)
+def _tidied(line: str) -> str | None:
+    """The line as Showdown spells it, or None if Showdown would skip all or part of it without a word."""
+    if move := _MOVE.fullmatch(line):
+        return f"- {move[1]}"
+    if line.lower().endswith(" nature"):
+        return line.title()
+    label, colon, value = (part.strip() for part in line.partition(":"))
+    if key := _KEYS.get(label.lower()):
+        readable = key not in ("EVs", "IVs") or all(_STAT.fullmatch(stat.strip()) for stat in value.split("/"))
+        return f"{key}: {value}" if readable else None
+    names_a_pokemon = not colon or label.lower() == "type" or " @ " in line or line.endswith(")")
+    # Pasting adds and drops blank lines, and Showdown takes each for the end of a Pokémon.
+    return f"\n{line}" if names_a_pokemon else None
 
 
-def _names_a_pokemon(line: str) -> bool:
-    return line.startswith("Type: Null") or " @ " in line or line.endswith(")")
+def _parse(worker: Worker, text: str) -> dict[str, str]:
+    lines = []
+    for line in text.split("\n"):
+        if line.strip("-"):
+            if (tidy := _tidied(line)) is None:
+                return {"problem": f"cannot read the line {line[:80]!r}"}
+            lines.append(tidy)
+    return worker.call("parse", text="\n".join(lines))

@@ -1,0 +1,206 @@
+"""A battle as a PettingZoo environment: four seats read text and reply with text."""
+
+import secrets
+import string
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium.spaces import Text
+from pettingzoo import AECEnv
+from pydantic import Field
+
+from pokecoord_rl.config import differences, validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.calls import Ask, Conversation, Reply
+from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, Style, TeamRules
+from pokecoord_rl.game.talk import Huddle, deliver, lose
+from pokecoord_rl.game.tracker import side_of
+from pokecoord_rl.game.view import View
+from pokecoord_rl.seeds import derive, showdown_seed
+from pokecoord_rl.sim.teams import draw_teams, read_teams
+from pokecoord_rl.sim.worker import SEATS, Worker, opening_inputs
+
+_REWARDS = {"win": 1.0, "loss": -1.0, "tie": 0.0}
+
+
+class AnyText(Text):
+    """Holds every string. Its samples are short and printable."""
+
+    def __init__(self) -> None:
+        super().__init__(64, min_length=0, charset=string.printable)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+
+class Observation(str):
+    """A string with the `dtype` that PettingZoo expects of every observation."""
+
+    dtype = np.dtype(str)
+
+
+class EnvSettings(Style):
+    mode: Mode = "free-chat"
+    sight: Sight = "full"
+    control: Literal["none", "mute"] = "none"
+    announce: bool | None = None
+    sides: tuple[Literal[0, 1], ...] = (0, 1)
+    """The sides that the four rules above apply to. Another plays under the defaults."""
+    max_turns: int = Field(default=MAX_TURNS, ge=1)
+
+    def rules(self, side: int) -> TeamRules:
+        return TeamRules(self.mode, self.sight, self.control, self.announce) if side in self.sides else TeamRules()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Plain data: it can be pickled, and restored any number of times in any environment of the same settings."""
+
+    settings: EnvSettings
+    seed: int
+    input_log: tuple[str, ...]
+    huddles: tuple[Huddle, ...]
+
+
+def _no_referee(view: View, commands: Sequence[str]) -> View | None:
+    raise PokecoordError("A snapshot cannot be played. Restore it first.")
+
+
+class BattleEnv(AECEnv):
+    """The agents are p1 to p4. Any string is a legal action: an invalid reply is asked again, then falls back."""
+
+    metadata = {"name": "pokecoord_v0", "render_modes": ["ansi"], "is_parallelizable": False}  # noqa: RUF012
+
+    def __init__(self, teams: str | Path | None = None, **settings: Any) -> None:
+        super().__init__()
+        self.settings = validate(EnvSettings, settings)
+        self.render_mode = "ansi"
+        self.possible_agents = list(SEATS)
+        self.observation_spaces = {seat: AnyText() for seat in SEATS}
+        self.action_spaces = {seat: AnyText() for seat in SEATS}
+        self._worker = Worker()
+        try:
+            self._pool = read_teams(self._worker, Path(teams)) if teams else []
+        except PokecoordError:
+            self.close()
+            raise
+        self._seed = secrets.randbits(63)
+        self._battle: Battle | None = None
+
+    def observation_space(self, agent: str) -> Text:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Text:
+        return self.action_spaces[agent]
+
+    @property
+    def battle(self) -> Battle:
+        if self._battle is None:
+            raise PokecoordError("There is no battle yet. Call reset() first.")
+        return self._battle
+
+    @property
+    def ask(self) -> Ask:
+        """The selected agent's question as data, which is what bots read."""
+        return self._huddle.ask(self._seed)
+
+    @property
+    def _huddle(self) -> Huddle:
+        return next(huddle for huddle in self._huddles if huddle.waiting)
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        """`options["input_log"]` starts from a recorded position instead of a new draw."""
+        self._seed = derive("env", self._seed if seed is None else seed)
+        inputs = (options or {}).get("input_log") or opening_inputs(
+            draw_teams(self._worker, self._seed, self._pool), showdown_seed(self._seed, "luck")
+        )
+        self._open(inputs)
+        self._huddles = [self._begin(side, {}) for side in (0, 1)]
+        self._select()
+
+    def _open(self, inputs: Sequence[str]) -> None:
+        if self._battle:
+            self._battle.sim.close()
+        self._battle = Battle(self._worker, inputs, self.settings.max_turns)
+        self.agents = list(SEATS)
+        self.rewards, self._cumulative_rewards = dict.fromkeys(SEATS, 0.0), dict.fromkeys(SEATS, 0.0)
+        self.terminations, self.truncations = dict.fromkeys(SEATS, False), dict.fromkeys(SEATS, False)
+        self._skip_agent_selection = None
+
+    def _begin(self, side: int, conversations: Mapping[str, Conversation]) -> Huddle:
+        battle, rules = self.battle, self.settings.rules(side)
+        views = [] if battle.ended else battle.views(side, rules.seen)
+        courier = lose if rules.control == "mute" else deliver
+        return Huddle.begin(rules, views, len(battle.sim.inputs), battle.refusal, courier, conversations)
+
+    def _select(self) -> None:
+        """Plays on until a seat has something to decide, or to the end."""
+        battle = self.battle
+        while not battle.ended and not any(huddle.waiting for huddle in self._huddles):
+            battle.step(self._huddles[0].commands | self._huddles[1].commands)
+            self._huddles = [self._begin(side, last.conversations) for side, last in enumerate(self._huddles)]
+        self.infos = {seat: {} for seat in SEATS}
+        if battle.ended:
+            self._finish()
+            return
+        ask = self.ask
+        self._prompt = compose(ask, self.settings)
+        self.agent_selection = self._huddle.mind(ask.view.seat)
+        self.infos[self.agent_selection] = {
+            "messages": self._prompt.messages(),
+            "options": len(ask.view.options),
+            "may_speak": ask.may_speak,
+        }
+
+    def _finish(self) -> None:
+        battle = self.battle
+        flags = self.truncations if battle.capped else self.terminations
+        for seat in SEATS:
+            result = battle.result(side_of(seat))
+            flags[seat], self.rewards[seat] = True, _REWARDS[result]
+            self.infos[seat] = {"result": result, "hp_margin": battle.margin(side_of(seat))}
+        self._accumulate_rewards()
+        self.agent_selection = SEATS[0]
+
+    def observe(self, agent: str) -> Observation:
+        """The agent's whole prompt, or nothing if it is not being asked."""
+        return Observation(
+            "\n\n".join(
+                "You replied: " * (message["role"] == "assistant") + message["content"]
+                for message in self.infos.get(agent, {}).get("messages", ())
+            )
+        )
+
+    def step(self, action: str | None) -> None:
+        if self.battle.ended:
+            self._was_dead_step(action)
+            return
+        if not isinstance(action, str):
+            raise PokecoordError(f"An action is a reply such as 'CHOOSE 1', not {action!r}.")
+        self._huddle.answer(self.ask, Reply(action, self._prompt))
+        self._select()
+
+    def snapshot(self) -> Snapshot:
+        inputs = tuple(self.battle.sim.inputs)
+        huddles = tuple(replace(huddle.copy(), referee=_no_referee) for huddle in self._huddles)
+        return Snapshot(self.settings, self._seed, inputs, huddles)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if changed := differences(snapshot.settings.model_dump(), self.settings.model_dump()):
+            raise PokecoordError(f"The snapshot has other settings: {'; '.join(changed)}.")
+        self._seed = snapshot.seed
+        self._open(snapshot.input_log)
+        self._huddles = [replace(huddle.copy(), referee=self.battle.refusal) for huddle in snapshot.huddles]
+        self._select()
+
+    def render(self) -> str:
+        """The public log."""
+        return "\n".join(self.battle.tracker.lines)
+
+    def close(self) -> None:
+        self._worker.close()

@@ -1,0 +1,98 @@
+"""Hand-made and random battles on the real simulator."""
+
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.calls import Reply
+from pokecoord_rl.game.labels import full_name
+from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.settings import Style, TeamRules
+from pokecoord_rl.game.talk import Huddle, deliver
+from pokecoord_rl.game.tracker import side_of
+from pokecoord_rl.players.bots import any_option
+from pokecoord_rl.seeds import showdown_seed
+from pokecoord_rl.sim.teams import draw_teams
+from pokecoord_rl.sim.worker import opening_inputs
+
+_IDLERS = (
+    ("Chansey", "Wailord", "Snorlax"),
+    ("Blissey", "Lapras", "Milotic"),
+    ("Vaporeon", "Umbreon", "Sylveon"),
+    ("Alomomola", "Hariyama", "Mudsdale"),
+)
+
+
+def mon(species, moves="splash", ability="runaway", item="", level=100, tera=""):
+    return f"{species}||{item}|{ability}|{moves}||||||{level}|,,,,,{tera}"
+
+
+def opening(p1=(), p2=(), p3=(), p4=(), luck=0):
+    """Each team is filled up to three with Pokémon that only Splash."""
+    teams = ([*team, *map(mon, idlers)][:3] for team, idlers in zip((p1, p2, p3, p4), _IDLERS, strict=True))
+    return opening_inputs(["]".join(team) for team in teams], showdown_seed(luck))
+
+
+def random_opening(worker, seed):
+    return opening_inputs(draw_teams(worker, seed), showdown_seed(seed))
+
+
+def view_of(battle, seat, sight="full"):
+    return next(view for view in battle.views(side_of(seat), sight) if view.seat == seat)
+
+
+def asked(battle):
+    return [view.seat for side in (0, 1) for view in battle.views(side, "full")]
+
+
+def names(view):
+    return [full_name(view, option) for option in view.options]
+
+
+def play(battle, **picks):
+    """Seats take the option of the given name, or else their first."""
+    commands = {}
+    for seat in asked(battle):
+        view = view_of(battle, seat)
+        commands[seat] = view.options[names(view).index(picks.pop(seat)) if seat in picks else 0].command
+    assert not picks
+    battle.step(commands)
+
+
+def huddle_of(battle, side=0, courier=deliver, conversations=(), **rules):
+    rules = TeamRules(**rules)
+    views = battle.views(side, rules.seen)
+    return Huddle.begin(rules, views, len(battle.sim.inputs), battle.refusal, courier, dict(conversations))
+
+
+def prompt_of(huddle, **style):
+    return compose(huddle.ask(0), Style(**style))
+
+
+def answer(huddle, text, **style):
+    return huddle.answer(huddle.ask(0), Reply(text, prompt_of(huddle, **style)))
+
+
+def text_of(battle, seat, sight="full", **style):
+    """All that the seat reads at its first call."""
+    huddle = huddle_of(battle, side_of(seat), sight=sight)
+    huddle.waiting = [seat]
+    return "\n".join(message["content"] for message in prompt_of(huddle, **style).messages())
+
+
+def moments(worker, inputs, seed=0, script=any_option):
+    """Plays a battle out, yielding it before each decision and at its end."""
+    with Battle(worker, inputs) as battle:
+        while not battle.ended:
+            yield battle
+            commands = {}
+            for side in (0, 1):
+                huddle = huddle_of(battle, side, mode="no-chat")
+                while huddle.waiting:
+                    ask = huddle.ask(seed)
+                    huddle.answer(ask, Reply(script(ask, "none")))
+                commands |= huddle.commands
+            battle.step(commands)
+        yield battle
+
+
+def finished(worker, seed, script=any_option):
+    *_, battle = moments(worker, random_opening(worker, seed), seed, script)
+    return battle

@@ -1,0 +1,68 @@
+"""What a talkative battle costs in the full wording, by a real tokenizer."""
+
+from itertools import takewhile
+
+import pytest
+
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.calls import Reply
+from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.settings import Style
+from pokecoord_rl.players.bots import max_damage
+from tests.game.playing import huddle_of, random_opening
+
+MESSAGE = (
+    "The left foe looks faster than both of us and probably threatens a knockout on my side this turn, so I would "
+    "like to hit it with my strongest attack right now. Could you cover the right foe, or protect if you expect to be "
+    "the target? Tell me what you plan to do."
+)
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+def talkative_replies(worker, seed):
+    """Each seat of side 0 sends two messages a turn, then chooses as the max-damage bot does."""
+    conversations = {}
+    with Battle(worker, random_opening(worker, seed)) as battle:
+        while not battle.ended:
+            ours, theirs = huddle_of(battle, conversations=conversations), huddle_of(battle, 1, mode="no-chat")
+            while theirs.waiting:
+                theirs.answer(ask := theirs.ask(seed), Reply(max_damage(ask, "none")))
+            while ours.waiting:
+                ask = ours.ask(seed)
+                text = f"SAY {MESSAGE}" if ask.may_speak and len(ask.sent) < 2 else max_damage(ask, "none")
+                yield ours.answer(ask, Reply(text, compose(ask, Style()))).reply
+            conversations = ours.conversations
+            battle.step(ours.commands | theirs.commands)
+
+
+def token_counts(tokenizer, replies, rules):
+    """Prompt tokens, and those of them that are in neither the seat's last call nor the shared rules."""
+    read = new = 0
+    cached = {}
+    for reply in replies:
+        prompt = tokenizer.apply_chat_template(reply.asked.messages(), add_generation_prompt=True, tokenize=False)
+        ids = tokenizer.encode(prompt)
+        read += len(ids)
+        pairs = zip(ids, cached.get(reply.asked.seat, rules), strict=False)
+        new += len(ids) - len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        cached[reply.asked.seat] = ids + tokenizer.encode(reply.text)
+        if not rules:
+            rules += tokenizer.encode(prompt[: prompt.index(reply.asked.sheet)])
+    return read, new
+
+
+@pytest.mark.parametrize("battles", [20, pytest.param(100, marks=pytest.mark.full)])
+def test_a_talkative_battle_is_cheap_and_mostly_cached(worker, tokenizer, battles):
+    assert len(tokenizer.encode(MESSAGE)) == 60
+    rules = []
+    counts = [token_counts(tokenizer, talkative_replies(worker, seed), rules) for seed in range(battles)]
+    read, new = (sum(column) / battles for column in zip(*counts, strict=True))
+    print(f"{read:.0f} prompt tokens a battle, {new:.0f} new to a prefix cache: {read / new:.2f} times fewer")
+    assert read <= 97_000
+    assert new <= read / 5

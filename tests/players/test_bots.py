@@ -1,0 +1,81 @@
+import asyncio
+
+import pytest
+
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.labels import full_name
+from pokecoord_rl.game.settings import TeamRules
+from pokecoord_rl.players.bots import SCRIPTS, Bot
+from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.rollout.match import Lineup, Match
+from tests.game.playing import answer, huddle_of, mon, opening
+
+
+def lineup(name, hints="none", **rules):
+    return Lineup(Bot(SCRIPTS[name], hints), Bot(SCRIPTS[name], hints), TeamRules(**rules))
+
+
+def matches(worker, team, foes, battles):
+    for number in range(battles):
+        draw, side = Draw("eval", 0, number // 2), number % 2
+        yield asyncio.run(Match(Battle(worker, draw.inputs(worker, side)), side, team, foes, draw.derive(side)).play())
+
+
+def win_rate(worker, team, foes, battles):
+    return sum(match.battle.result(match.side) == "win" for match in matches(worker, team, foes, battles)) / battles
+
+
+def choices(worker, name, teams, **rules):
+    with Battle(worker, opening(**teams)) as battle:
+        huddle = huddle_of(battle, **rules)
+        while huddle.waiting:
+            answer(huddle, SCRIPTS[name](huddle.ask(0), "none"))
+    return {seat: full_name(huddle.views[seat], option) for seat, option in huddle.choices.items()}
+
+
+@pytest.mark.parametrize(
+    ("user", "others", "choice"),
+    [
+        (mon("Mew", "hyperbeam,thunderbolt"), {"p4": [mon("Gyarados")]}, "Thunderbolt on right Gyarados"),
+        (mon("Starmie", "icebeam,scald"), {"p4": [mon("Mew")]}, "Scald on right Mew"),
+        (mon("Mew", "zapcannon,thunderbolt"), {}, "Thunderbolt on right Alomomola"),
+        (mon("Mew", "earthquake,highhorsepower"), {"p3": [mon("Pidgeot")]}, "Earthquake on foes and ally"),
+        (mon("Mew", "earthquake,highhorsepower"), {"p3": [mon("Pikachu")]}, "High Horsepower on left Blissey"),
+    ],
+    ids=["types", "stab", "accuracy", "spread", "partner"],
+)
+def test_what_max_damage_weighs(worker, user, others, choice):
+    assert choices(worker, "max-damage", {"p1": [user], **others})["p1"] == choice
+
+
+def test_max_power_ignores_types(worker):
+    teams = {"p1": [mon("Mew", "shadowball,hyperbeam")], "p2": [mon("Gengar")], "p4": [mon("Gengar")]}
+    assert choices(worker, "max-power", teams)["p1"].startswith("Hyper Beam")
+
+
+def test_a_blind_talker_does_what_its_partner_advises_and_guesses_without_talk(worker):
+    teams = {"p3": [mon("Mew", "psychic,thunderbolt")], "p4": [mon("Gyarados")]}
+    assert choices(worker, "talker", teams, sight="blind")["p3"] == "Thunderbolt on right foe"
+    assert choices(worker, "talker", teams, sight="blind", mode="no-chat")["p3"] == "Psychic on left foe"
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("sight", ["field", "blind"])
+def test_bots_give_no_invalid_reply(worker, name, sight):
+    played = matches(worker, lineup(name, "damage", sight=sight), lineup("max-damage"), 4)
+    assert {call.error for match in played for call in match.calls} == {None}
+
+
+@pytest.mark.parametrize(
+    ("foe", "least", "battles"),
+    [
+        ("random", 0.9, 30),
+        ("max-power", 0.6, 40),
+        pytest.param("random", 0.95, 1000, marks=pytest.mark.full),
+        pytest.param("max-power", 0.7, 1000, marks=pytest.mark.full),
+    ],
+)
+def test_max_damage_beats_the_simpler_bots(worker, foe, least, battles):
+    rate = win_rate(worker, lineup("max-damage"), lineup(foe), battles)
+    print(f"max-damage wins {rate:.1%} of {battles} against {foe}")
+    assert rate >= least

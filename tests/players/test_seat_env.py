@@ -1,0 +1,36 @@
+from contextlib import closing
+
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from pokecoord_rl import PokecoordError, SeatEnv
+from pokecoord_rl.players.bots import talker
+
+
+def test_it_passes_gymnasiums_checks_and_plays_to_a_reward():
+    with closing(SeatEnv()) as env:
+        check_env(env, skip_render_check=True, skip_close_check=True)
+        env.reset(seed=1)
+        terminated = False
+        while not terminated:
+            _, reward, terminated, _, info = env.step("CHOOSE 1")
+        assert reward == {"win": 1, "loss": -1}[info["result"]]
+
+
+def test_a_blind_seat_hears_its_scripted_partner_and_the_foes_are_not_blind():
+    def foe(ask):
+        assert not ask.view.blind
+        return "CHOOSE 1"
+
+    with closing(SeatEnv("p4", partner=lambda ask: talker(ask, "none"), foes=foe, sight="blind")) as env:
+        observation, _ = env.reset(seed=0)
+    assert "You cannot see the foes." in observation
+    assert 'Your partner says: "I see left' in observation
+
+
+@pytest.mark.parametrize(
+    ("settings", "line"), [({"seat": "p5"}, "Unknown seat"), ({"seat": "p3", "mode": "central"}, "p1")]
+)
+def test_a_seat_that_would_never_be_asked_is_refused(settings, line):
+    with pytest.raises(PokecoordError, match=line):
+        SeatEnv(**settings)
