@@ -18,7 +18,8 @@ def compare(before_dir: str | Path, after_dir: str | Path, arm: str | None = Non
     folders = Path(before_dir), Path(after_dir)
     summaries = [read_summary(folder) for folder in folders]
     settings = [summary["settings"] for summary in summaries]
-    if other := differences(*({key: each[key] for key in _DRAWS} for each in settings)):
+    draws = [{key: each[key] for key in _DRAWS} for each in settings]
+    if other := differences(draws[0], draws[1]):
         raise PokecoordError(f"The runs are on different draws: in {before_dir}, {'; '.join(other)}.")
     arms = [_arm(folder, summary, arm) for folder, summary in zip(folders, summaries, strict=True)]
     battles = settings[0]["battles"]

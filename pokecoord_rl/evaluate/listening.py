@@ -21,7 +21,6 @@ from pokecoord_rl.game.prompts import compose
 from pokecoord_rl.game.replies import Choose, parse
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.view import PARTNER, SIDES
-from pokecoord_rl.players.llm import Model
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.rollout.collector import collect
 from pokecoord_rl.rollout.records import FORMAT_VERSION, Record, read_records
@@ -42,7 +41,6 @@ def measure_listening(
     *,
     battles: int = 100,
     overrides: Mapping[str, Any] = {},
-    models: Mapping[str, Model] = {},
     progress: bool = True,
 ) -> dict[str, Any]:
     """On each arm's first `battles` battles. `overrides` are study keys, for a player that has moved."""
@@ -56,7 +54,7 @@ def measure_listening(
     # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by asking again.
     sums = {arm: np.zeros((2, draws, 3)) for arm in arms}
     with folder.sole_writer(out), Worker() as worker:
-        roster = Roster(plan.study.concurrency, models)
+        roster = Roster(plan.study.concurrency)
         seats = [(roster.player(spec), spec.style) for spec in (plan.team, plan.partner)]
         with progress_bar(2 * draws * len(arms), 0, str, progress) as advance:
 

@@ -10,8 +10,8 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
 POWER = 0.8
-_PRIOR_VARIANCE = 0.5
-"""The weight of the guess that a draw's battles are independent: as much as two draws at even odds."""
+_PRIOR_VARIANCE = 0.25
+"""That of one draw at even odds whose two battles agree."""
 
 
 class Estimate(NamedTuple):
@@ -34,8 +34,8 @@ def rate_interval(shares: ArrayLike) -> list[float]:
     values = np.asarray(shares, dtype=float)
     rate, draws = float(values.mean()), len(values)
     observed, if_independent = 2 * float(((values - rate) ** 2).sum()), draws * rate * (1 - rate)
-    # Without the prior, draws that all split one win each would give an interval of no width.
-    design_effect = (observed + _PRIOR_VARIANCE) / (if_independent + _PRIOR_VARIANCE)
+    # With the prior, a run without a win counts each draw once, and one whose draws all split keeps some width.
+    design_effect = (observed + 2 * _PRIOR_VARIANCE) / (if_independent + _PRIOR_VARIANCE)
     return wilson(rate, 2 * draws / design_effect)
 
 

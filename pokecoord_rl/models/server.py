@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 import openai
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential, wait_random
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.calls import Prompt, Reply
@@ -42,7 +42,7 @@ class ServerModel:
             raise PokecoordError("OPENAI_API_KEY holds characters that no key has. Set it again.")
         self._attempts = _setting("POKECOORD_SERVER_ATTEMPTS", 8)
         self._timeout = _setting("POKECOORD_SERVER_TIMEOUT", 900)
-        self._backoff = wait_exponential_jitter(first_wait, max=30, jitter=first_wait)
+        self._backoff = wait_exponential(first_wait, max=30) + wait_random(0, first_wait)
         self._has_answered = False
         self._closer: asyncio.Task[None] | None = None
 

@@ -48,7 +48,7 @@ def _call_records(calls: Sequence[Call]) -> list[Record]:
 
 def _model_call(reply: Reply, places: dict[Reply, int]) -> Record:
     earlier = reply.asked.earlier
-    record = {
+    record: Record = {
         # A reply that was shortened to fit the budget is no longer one of the calls.
         "context": [places.get(r, {"prompt": r.asked.user, "reply": r.text}) for r in earlier],
         "prompt": reply.asked.user,

@@ -53,8 +53,7 @@ def parse_spec(text: str, style: Mapping[str, Any] = {}, sampling: Mapping[str, 
         if not parts:
             raise PokecoordError("A served model is written openai:MODEL@BASE_URL, the URL starting with http.")
         name, url = parts.groups()
-        if urlsplit(url).username or urlsplit(url).query:
-            raise PokecoordError("A server's URL may hold no credentials or query. Put the key in OPENAI_API_KEY.")
+        _check_url(url)
     card = checkpoints.Card()
     if kind == "hf":
         checkpoints.require(name)
@@ -65,12 +64,25 @@ def parse_spec(text: str, style: Mapping[str, Any] = {}, sampling: Mapping[str, 
     return Spec(kind, name, url, validate(Style, card.style.model_dump() | dict(style)), chosen, card.sight)
 
 
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        whole = parts.hostname and parts.port != 0 and url.isprintable() and " " not in url
+    except ValueError:
+        whole = False
+    if not whole:
+        raise PokecoordError("A server's URL needs a valid host and port, as in http://127.0.0.1:8000/v1.")
+    if "@" in parts.netloc or parts.query:
+        raise PokecoordError("A server's URL may hold no credentials or query. Put the key in OPENAI_API_KEY.")
+
+
 class Roster:
     """Loads players, each model once. `models` supplies ones that are already in memory, by `str(spec)`."""
 
     def __init__(self, concurrency: int = 32, models: Mapping[str, Model] = {}) -> None:
         self._concurrency = concurrency
-        self._models = {(name, ""): model for name, model in models.items()}
+        self._supplied = models
+        self._models: dict[tuple[str, str], Model] = {}
 
     def player(self, spec: Spec) -> Player:
         if spec.kind == "bot":
@@ -81,6 +93,8 @@ class Roster:
         return Teammate(self._models[key], spec.style, spec.sampling)
 
     def _load(self, spec: Spec) -> Model:
+        if str(spec) in self._supplied:
+            return self._supplied[str(spec)]
         # Imported late: torch and the OpenAI client are slow to start.
         if spec.kind == "openai":
             from pokecoord_rl.models.server import ServerModel

@@ -1,0 +1,12 @@
+# A row of the original study's second table: the 27B team against a 9B team, both in free chat.
+#   pokecoord eval --config recipes/qwen3.8-27b/study-vs-9b.yaml --out runs/study-vs-9b
+team: openai:Qwen/Qwen3.8-27B@http://127.0.0.1:8000/v1
+opponent: openai:Qwen/Qwen3.5-9B@http://127.0.0.1:8001/v1
+modes: [free-chat]
+battles: 400
+seed: 0
+concurrency: 128
+sampling:
+  temperature: 1.0
+  thinking: true
+  max_tokens: 8192  # with the prompt budget of 16,000, serve a context of 32,768

@@ -1,0 +1,13 @@
+# The original study's first table: four modes against the max-damage bot.
+#   pokecoord eval --config recipes/qwen3.8-27b/study.yaml --out runs/study
+# The study gives neither its sample sizes nor its sampling settings, so these are ours.
+team: openai:Qwen/Qwen3.8-27B@http://127.0.0.1:8000/v1
+opponent: bot:max-damage
+modes: [free-chat, central, one-message, no-chat]
+battles: 400
+seed: 0
+concurrency: 128
+sampling:
+  temperature: 1.0
+  thinking: true
+  max_tokens: 8192  # with the prompt budget of 16,000, serve a context of 32,768

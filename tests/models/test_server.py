@@ -1,0 +1,146 @@
+import asyncio
+import socket
+import threading
+
+import pytest
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.calls import Prompt
+from pokecoord_rl.models.server import ServerModel, request_body
+from pokecoord_rl.players.llm import Sampling
+from tests.models.chat_server import DROP, completion, serving
+
+PROMPT = Prompt("The rules.", "", (), "1. Tackle")
+GOOD = completion("CHOOSE 1")
+
+
+def ask(model):
+    return asyncio.run(model.complete(PROMPT, Sampling(), seed=2**62 + 7))
+
+
+def reply_after(*answers):
+    left = list(answers)
+    with serving(lambda request: left.pop(0)) as server:
+        reply = ask(ServerModel("m", server.url, 1, first_wait=0))
+    assert not left
+    return reply
+
+
+def failure_on(answer):
+    """The error, and how many requests came before it."""
+    requests = []
+    with serving(lambda request: requests.append(request) or answer) as server, pytest.raises(PokecoordError) as error:
+        ask(ServerModel("m", server.url, 1, first_wait=0))
+    return str(error.value), len(requests)
+
+
+def test_reply_keeps_text_and_token_counts():
+    reply = reply_after(GOOD)
+    assert (reply.text, reply.prompt, reply.prompt_tokens, reply.completion_tokens) == ("CHOOSE 1", PROMPT, 100, 5)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        (429, {"error": {"message": "slow down"}}),
+        (500, "Internal Server Error"),
+        (503, {}),
+        {"error": {"message": "overloaded", "code": 502}},
+        {"error": "overloaded"},
+        {"choices": []},
+        completion("CHOO", "abort"),
+        "<html>",
+        "[]",
+        DROP,
+    ],
+)
+def test_passing_fault_is_retried(fault):
+    assert reply_after(fault, fault, GOOD).text == "CHOOSE 1"
+
+
+def test_server_that_stays_down_is_an_error_and_not_a_reply():
+    message, requests = failure_on((503, {"error": {"message": "loading"}}))
+    assert "503: loading" in message and requests == 8
+
+
+def test_address_where_nothing_listens_is_named():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
+        with pytest.raises(PokecoordError, match=f"{url} cannot be reached"):
+            ask(ServerModel("m", url, 1, first_wait=0))
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        ((401, {"error": {"message": "bad key"}}), "OPENAI_API_KEY"),
+        ({"error": {"message": "bad key", "code": 401}}, "OPENAI_API_KEY"),
+        ((404, {"error": {"message": "The model `m` does not exist."}}), "`m` does not exist"),
+        ((400, {"detail": "unknown field"}), "unknown field"),
+        ((400, {"error": {"message": "This model's maximum context length is 4096"}}), "--prompt-budget"),
+        ((500, {"error": {"message": "the request exceeds the available context size"}}), "--prompt-budget"),
+    ],
+)
+def test_lasting_fault_stops_at_once_with_its_cause(answer, advice):
+    message, requests = failure_on(answer)
+    assert advice in message and requests == 1
+
+
+def test_key_reaches_the_server_but_not_the_error(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up\n")
+    with serving(lambda request: (401, {"error": {"message": "sk-made-up is wrong"}})) as server:
+        with pytest.raises(PokecoordError, match=r"\[key\] is wrong"):
+            ask(ServerModel("m", server.url, 1))
+        assert server.authorization == "Bearer sk-made-up"
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_choice_in_the_reasoning_is_not_the_reply(field):
+    reply = reply_after(completion(None, **{field: "CHOOSE 2"}))
+    assert (reply.text, reply.reasoning) == ("", "CHOOSE 2")
+
+
+def test_reply_at_the_token_limit_is_cut_off():
+    assert reply_after(completion("CHOOSE 1", "length")).cut_off
+
+
+@pytest.mark.parametrize("usage", [{}, {"usage": None}, {"usage": {"prompt_tokens": 0, "completion_tokens": 0}}])
+def test_missing_usage_is_unknown(usage):
+    reply = reply_after(completion("CHOOSE 1", usage=False) | usage)
+    assert reply.prompt_tokens is None and reply.completion_tokens is None
+
+
+def test_content_in_parts_or_with_half_a_character_is_plain_text():
+    assert reply_after(completion([{"type": "text", "text": "SAY \ud83d"}])).text == "SAY ?"
+
+
+def test_sampling_settings_pass_through():
+    extra = {"top_k": 20, "seed": None, "max_completion_tokens": 9, "chat_template_kwargs": {"style": "terse"}}
+    assert request_body("m", PROMPT, Sampling(thinking=False, extra=extra), 1) == {
+        "model": "m",
+        "messages": PROMPT.messages(),
+        "temperature": 1.0,
+        "top_k": 20,
+        "max_completion_tokens": 9,
+        "chat_template_kwargs": {"style": "terse", "enable_thinking": False},
+    }
+
+
+def test_requests_fill_their_bound_and_never_pass_it_in_successive_loops():
+    together, room, over = threading.Barrier(3, timeout=60), threading.Semaphore(3), []
+
+    def answer(request):
+        over.append(not room.acquire(blocking=False))
+        together.wait()
+        room.release()
+        return GOOD
+
+    async def nine(model):
+        return await asyncio.gather(*(model.complete(PROMPT, Sampling(), seed) for seed in range(9)))
+
+    with serving(answer) as server:
+        model = ServerModel("m", server.url, 3)
+        for _ in range(2):
+            asyncio.run(nine(model))
+    assert over == [False] * 18
