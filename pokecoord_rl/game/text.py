@@ -14,7 +14,8 @@ from pokecoord_rl.game.view import Effect, Pokemon, Team, View
 
 _GAME = (
     "You are playing a generation 9 Pokémon multi battle: two players against two. Each player has three Pokémon, "
-    "one on the field at a time, and may Terastallize (Tera) once. A team wins when all six foes have fainted."
+    "one on the field at a time, and may Terastallize (Tera) once. A team wins when all six foes have fainted. "
+    "A benched Pokémon that is listed without HP is unhurt."
 )
 _SIGHT = {
     "full": "",
@@ -100,12 +101,14 @@ def _condition(pokemon: Pokemon, first: Pokemon | None) -> str:
         return f"{pokemon.species} fainted"
     exact = first is not None and pokemon.active and pokemon.hp < pokemon.max_hp
     facts = [f"{pokemon.hp}/{pokemon.max_hp} HP" if exact else f"{max(pokemon.health, 0.01):.0%}"]
+    if not pokemon.active and pokemon.hp == pokemon.max_hp:
+        facts = []
     if pokemon.terastallized:
         facts.append(f"Terastallized {pokemon.tera_type}")
     if pokemon.types != (first.types if first else ()) and pokemon.types != (pokemon.tera_type,):
         facts.append("/".join(pokemon.types))
     if first is None and pokemon.active:
-        facts.append(f"level {pokemon.level}, Spe about {pokemon.stats['spe']}")
+        facts.append(f"L{pokemon.level}, Spe ~{pokemon.stats['spe']}")
     facts += [STATUSES[pokemon.status]] if pokemon.status else []
     facts += [f"{STAT_NAMES.get(stat, stat)} {stage:+}" for stat, stage in pokemon.boosts.items()]
     facts += pokemon.effects
@@ -117,7 +120,7 @@ def _condition(pokemon: Pokemon, first: Pokemon | None) -> str:
         facts.append(f"holds {dex.name_of('items', pokemon.item)}" if pokemon.item else "item gone")
     if pokemon.moves and pokemon.moves != (first and first.moves):
         facts.append(f"knows {_names('moves', pokemon.moves).replace(', ', ' / ')}")
-    return f"{pokemon.species} {', '.join(facts)}"
+    return f"{pokemon.species} {', '.join(facts)}".rstrip()
 
 
 def _team_line(title: str, team: Team, sheet: Sequence[Pokemon]) -> str:
