@@ -144,7 +144,7 @@ class BattleEnv(AECEnv):
         while not battle.ended and not any(huddle.waiting for huddle in self._huddles):
             battle.step(self._huddles[0].commands | self._huddles[1].commands)
             self._huddles = [self._begin(side, last.conversations) for side, last in enumerate(self._huddles)]
-        self.infos = {seat: {} for seat in SEATS}
+        self.infos: dict[str, dict[str, Any]] = {seat: {} for seat in SEATS}
         if battle.ended:
             self._finish()
             return

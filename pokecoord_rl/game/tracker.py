@@ -272,7 +272,10 @@ class Tracker:
         self.turn_starts.append(len(self.lines))
 
     def _terastallize(self, parts: list[str]) -> None:
-        self.active[parts[0][:2]].terastallize(parts[1])
+        pokemon = self.active[parts[0][:2]]
+        pokemon.terastallize(parts[1])
+        if pokemon.forme == "Morpeko-Hangry":  # which then stays so on the bench
+            pokemon.lasting_forme = pokemon.forme
         self.tera_used.add(parts[0][:2])
 
     def _swap_boosts(self, parts: list[str]) -> None:

@@ -31,7 +31,8 @@ class SeatEnv(gymnasium.Env[str, str]):
         if settings.get("mode") == "central" and seat != SIDES[side_of(seat)][0]:
             raise PokecoordError(f"In central mode {PARTNER[seat]} answers for {seat}. Take that seat.")
         self.seat, self._partner, self._foes = seat, partner, foes
-        self.game = BattleEnv(**{"sides": [side_of(seat)]} | settings)
+        settings.setdefault("sides", [side_of(seat)])
+        self.game = BattleEnv(**settings)
         self.observation_space, self.action_space = AnyText(), AnyText()
 
     def _play_others(self) -> None:

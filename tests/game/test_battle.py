@@ -244,3 +244,10 @@ def test_a_screen_counts_down_and_only_its_side_knows_of_the_light_clay(start):
     play(battle)
     assert "Your side: Reflect (turns left: 7)." in text_of(battle, "p3")
     assert "Foes' side: Reflect (turns left: 4 or 7)." in text_of(battle, "p2")
+
+
+def test_a_terastallized_morpeko_stays_hangry_on_the_bench(start):
+    battle = start(p1=[mon("Morpeko", ability="hungerswitch")])
+    for pick in ("Splash", "Tera + Splash", "Switch to Chansey"):
+        play(battle, p1=pick)
+    assert view_of(battle, "p2").foes["left"].members[1].species == "Morpeko-Hangry"
