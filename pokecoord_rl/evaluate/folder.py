@@ -49,13 +49,18 @@ def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool) -
             old = read_study(out)[1]
             # A run that failed before its first battle, on a mistyped model say, has nothing to protect.
             # A shard cannot tell that from a run that is just starting.
-            if sharded or (out / SHARDS).exists() or ((out / BATTLES).exists() and (out / BATTLES).stat().st_size):
+            if sharded or _has_results(out):
                 _require_continuation(out, old, settings)
             if old != settings:
                 (out / SUMMARY).unlink(missing_ok=True)
         write_json(out / STUDY, {"study": study.model_dump(mode="json"), "settings": settings})
         if sharded:
             (out / SHARDS).mkdir(exist_ok=True)
+
+
+def _has_results(out: Path) -> bool:
+    battles = out / BATTLES
+    return (out / SHARDS).exists() or (out / SUMMARY).exists() or (battles.exists() and battles.stat().st_size > 0)
 
 
 def _require_continuation(out: Path, old: dict[str, Any], new: Mapping[str, Any]) -> None:

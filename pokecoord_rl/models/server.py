@@ -82,7 +82,7 @@ class ServerModel:
 
     async def _request(self, body: dict[str, Any], prompt: Prompt) -> Reply:
         try:
-            # The typed method costs milliseconds a call, and passes a malformed body on as if it were whole.
+            # The typed method passes a malformed body on as if it were whole.
             text = await self._client.post("/chat/completions", body=body, cast_to=str)
         except openai.APIStatusError as error:
             self._has_answered = True

@@ -1,6 +1,8 @@
 import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -191,3 +193,21 @@ def test_max_damage_beats_the_simpler_bots(tmp_path, opponent, least):
 def test_talk_is_worth_ten_points_to_a_blind_talker(tmp_path):
     summary = play(tmp_path, **TALK | {"controls": ["none", "mute"], "battles": 1000})
     assert summary["differences"][0]["difference"] >= 0.1
+
+
+@full
+def test_memory_is_flat_over_ten_thousand_random_battles(tmp_path):
+    peaks = {}
+    for battles in (1000, 10_000):
+        players, out = ["--team=bot:random", "--opponent=bot:random"], tmp_path / str(battles)
+        before, peak = sum(psutil.Process().cpu_times()[2:4]), 0
+        with start("eval", *players, "--battles", battles, "--workers=1", "--out", out) as run:
+            python = psutil.Process(run.pid)
+            while run.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, sum(process.memory_info().rss for process in (python, *python.children())))
+                time.sleep(0.2)
+        seconds, peaks[battles] = sum(psutil.Process().cpu_times()[2:4]) - before, peak
+        print(f"{battles} battles: {1000 * seconds / battles:.1f} ms of CPU each, {peak / 1e6:.0f} MB at the peak")
+        assert run.returncode == 0 and sum(1 for _ in read_records(out)) == battles
+    assert peaks[10_000] < 1.15 * peaks[1000]

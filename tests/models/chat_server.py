@@ -41,6 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
+        if status == 429 and "wait" in body:
+            self.send_header("Retry-After", str(body["wait"]))
         self.end_headers()
         self.wfile.write(data)
 

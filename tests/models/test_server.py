@@ -58,6 +58,23 @@ def test_passing_fault_is_retried(fault):
     assert reply_after(fault, fault, GOOD).text == "CHOOSE 1"
 
 
+def test_waits_double_and_honour_retry_after(monkeypatch):
+    waits, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: waits.append(seconds) or sleep(0))
+    answers = [(500, {}), (500, {}), (429, {"wait": 40}), GOOD]
+    with serving(lambda request: answers.pop(0)) as server:
+        ask(ServerModel("m", server.url, 1, first_wait=1))
+    assert [int(wait) for wait in waits if wait] == [1, 2, 40]
+
+
+def test_request_that_hangs_is_sent_again(monkeypatch):
+    monkeypatch.setenv("POKECOORD_SERVER_TIMEOUT", "1")
+    first, answered = iter([True]), threading.Event()
+    with serving(lambda request: answered.wait(60) and DROP if next(first, False) else GOOD) as server:
+        assert ask(ServerModel("m", server.url, 1, first_wait=0)).text == "CHOOSE 1"
+        answered.set()
+
+
 def test_server_that_stays_down_is_an_error_and_not_a_reply():
     message, requests = failure_on((503, {"error": {"message": "loading"}}))
     assert "503: loading" in message and requests == 8
