@@ -35,6 +35,10 @@ class Axis:
         """How far along the axis a value lies, from 0 to 1."""
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
+    @property
+    def label_length(self) -> int:
+        return max(len(self.label(tick)) for tick in self.ticks)
+
     def label(self, value: float) -> str:
         if self.percent:
             return f"{value * 100:.4g}%"

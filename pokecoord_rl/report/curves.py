@@ -10,6 +10,7 @@ from pokecoord_rl.report.charts import Chart, Point, chart
 from pokecoord_rl.train.folder import Evaluated
 
 MAX_POINTS = 80
+_HEADLINES = ("reward", "win_rate", "hp_margin")
 _SHARES = ("win_rate", "equal_groups", "invalid_reply_rate")
 
 
@@ -46,7 +47,7 @@ def training_curves(lines: Sequence[Mapping[str, Any]]) -> list[Chart]:
             if key != "step" and isinstance(value, int | float):
                 logged[key].append(Point(line["step"], value))
     charts, times = [], {}
-    for key in sorted(logged, key=lambda key: key.startswith("collab/")):
+    for key in sorted(logged, key=lambda key: (key not in _HEADLINES, key.startswith("collab/"))):
         group, _, name = key.rpartition("/")
         if group == "time":
             times[name] = _thinned(logged[key])

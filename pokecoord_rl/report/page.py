@@ -62,12 +62,13 @@ def _study_report(folder: Path, room: int) -> str:
 def _training_report(folder: Path, room: int) -> str:
     run, shelf = RunFolder(folder), Shelf()
     evaluations, lines = run.evaluations(), run.metrics()
-    for step, opponent, home, _ in evaluations:
+    # The viewer opens on the last of these: the newest checkpoint, against the benchmark's opponent.
+    for step, opponent, home, _ in sorted(evaluations, key=lambda each: (each.step, each.opponent == "max-damage")):
         shelf.add_evaluation(f"step {step} against {opponent}", home, room // len(evaluations))
     results = []
     collaboration: dict[str, Any] = {}
     for step, opponent, home, summary in sorted(evaluations, key=lambda evaluated: evaluated.opponent):
-        results += [(f"step {step}, {result['arm']} against {opponent}", result) for result in summary["results"]]
+        results += [(f"step {step}, {result['arm']}\nagainst {opponent}", result) for result in summary["results"]]
         if step in (evaluations[0].step, evaluations[-1].step):
             arms = _collaboration(home, summary["results"])
             collaboration |= {f"step {step}\n{arm}\nagainst {opponent}": column for arm, column in arms.items()}

@@ -167,9 +167,9 @@ def test_a_random_fallback_is_nobodys_choice(play):
 def test_a_refused_attempt_keeps_a_promise(play):
     """Imprison disables a shared move without notice."""
     jailer = team("Blissey", "imprison,slash", level=100)
-    second = [*IDLE, "SAY I use Slash.", "move slash 1", "move pound 1"]
+    second = [*IDLE, "SAY I use Slash.", "move slash 1", "move pound 2"]
     total = play([*IDLE, "SAY Fine.", "move thunderbolt 1"], second, foes=(jailer, WALL), turns=2)
-    assert (rates(total)["said_did"], total["attacks_beside_partner"]) == (1, 2)
+    assert (rates(total)["said_did"], rates(total)["focus_fire"]) == (1, 0)
 
 
 def test_moves_named_during_forced_switches_are_not_plans(play):
