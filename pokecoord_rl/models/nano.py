@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
-from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM, set_seed
+from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM, logging, set_seed
 
 from pokecoord_rl.game import compact, dex
 from pokecoord_rl.game.labels import word
 from pokecoord_rl.game.options import Target
 
+_HEADS = 2
 _START, _END = "<|im_start|>", "<|im_end|>"
 _TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{% endfor %}"
@@ -26,7 +27,8 @@ def _words() -> list[str]:
     anywhere = [*_PROMPT_WORDS.split(), *compact.RULES.split()]
     inline = [f"{tera}{place}" for tera in ("", "tera-") for place in (*get_args(Target), "now")]
     inline += [word(move["name"]) for move in dex.showdown_tables()["moves"].values()]
-    inline += [word(entry["name"]) for entry in dex.GEN.pokedex.values() if not entry.get("isNonstandard")]
+    for entry in dex.GEN.pokedex.values():
+        inline += map(word, [entry["name"], *entry.get("cosmeticFormes", ())])
     for percent in range(-50, 160, 10):
         hints = [f"{percent}%", f"{percent}%KO"]
         inline += [*hints, *(f"({hint})" for hint in hints), f"next{percent}%", f"hp{percent}"]
@@ -52,19 +54,25 @@ def build_tokenizer() -> Any:
 
 def build(folder: Path, layers: int, width: int, seed: int) -> None:
     tokenizer = build_tokenizer()
-    heads = 4
     config = Qwen3Config(
         vocab_size=len(tokenizer),
         hidden_size=width,
-        intermediate_size=width,
+        intermediate_size=width // 3,
         num_hidden_layers=layers,
-        num_attention_heads=heads,
-        num_key_value_heads=heads,
-        head_dim=width // heads,
+        num_attention_heads=_HEADS,
+        num_key_value_heads=_HEADS,
+        head_dim=width // _HEADS,
         tie_word_embeddings=True,
-        initializer_range=0.08,  # at the usual 0.02, a model this narrow takes far longer to learn to copy
+        initializer_range=0.04,
         eos_token_id=tokenizer.eos_token_id,
     )
     set_seed(seed)
+    model = Qwen3ForCausalLM(config)
+    # Replies are copied from the prompt. With tied embeddings and an output map that undoes the value map, the last
+    # layer predicts whichever word it attends to, rare ones too, and has only to learn where to look.
+    attention = model.model.layers[-1].self_attn
+    attention.o_proj.weight.data = 3 * attention.v_proj.weight.data.T.contiguous()
+    model.model.embed_tokens.weight.data *= 2
+    logging.disable_progress_bar()
     tokenizer.save_pretrained(folder)
-    Qwen3ForCausalLM(config).save_pretrained(folder)
+    model.save_pretrained(folder)

@@ -34,6 +34,8 @@ class WarmStart(Settings):
     """Plays `battles` battles to learn from, unless `records` names recorded ones."""
     battles: int = Field(default=200, ge=2, multiple_of=2)
     records: str | None = None
+    replies_per_call: PositiveInt = 1
+    """A bot can be asked each question several times. The replies share their prompt, so they cost little."""
     only_wins: bool = False
     epochs: PositiveFloat = 1
     rows_per_step: PositiveInt = 16
@@ -45,6 +47,8 @@ class WarmStart(Settings):
     def _has_one_source(self) -> Self:
         if (self.teacher is None) == (self.records is None):
             raise ValueError("give either teacher or records.")
+        if self.replies_per_call > 1 and not (self.teacher or "").startswith("bot:"):
+            raise ValueError("replies_per_call needs a bot as the teacher.")
         return self
 
 

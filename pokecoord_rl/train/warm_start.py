@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.calls import Ask, Tokens
 from pokecoord_rl.game.labels import compact_label
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.models.chat import Chat
+from pokecoord_rl.players.bots import SCRIPTS
 from pokecoord_rl.rollout.records import Record, read_records
 from pokecoord_rl.rollout.reenact import reenact
+from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.muon import Muon
@@ -22,20 +26,26 @@ from pokecoord_rl.train.recipe import Recipe, WarmStart
 from pokecoord_rl.train.rows import Row, Sample, build_rows
 
 
-def lessons(worker: Worker, record: Record, recipe: Recipe, chat: Chat) -> Iterator[Sample]:
-    """The valid replies of a battle. Their ids are the student's, and stay fixed as the conversation grows."""
+def _reworded(ask: Ask, reply: str, style: Style) -> str:
+    """A tiny model cannot tie a bare number to its option, so in the compact wording it learns to choose by name."""
+    number = re.fullmatch(r"CHOOSE (\d+)", reply)
+    if style.wording == "compact" and number and 1 <= int(number[1]) <= len(ask.view.options):
+        return f"CHOOSE {compact_label(ask.view, ask.view.options[int(number[1]) - 1], style.hints)}"
+    return reply
 
-    def reword(ask: Ask, call: Record) -> str:
-        # A tiny model cannot tie a bare number to its option, so it learns to choose by name.
-        number = re.fullmatch(r"CHOOSE (\d+)", call["reply"])
-        if recipe.style.wording == "compact" and number and "error" not in call:
-            return f"CHOOSE {compact_label(ask.view, ask.view.options[int(number[1]) - 1], recipe.style.hints)}"
-        return call["reply"]
 
-    for _, reply, call in reenact(worker, record, recipe.style, reword):
-        if "error" not in call:
-            completion = chat.completion(reply.text)
-            yield Sample(Tokens(chat.encode(reply.asked).ids, completion, (0.0,) * len(completion)), 1)
+def lessons(worker: Worker, record: Record, style: Style, settings: WarmStart, chat: Chat) -> Iterator[Sample]:
+    """The valid replies of a battle, in the student's tokens."""
+    script = SCRIPTS.get((settings.teacher or "").removeprefix("bot:"))
+    for ask, reply, call in reenact(worker, record, style, lambda ask, call: _reworded(ask, call["reply"], style)):
+        if "error" in call:
+            continue
+        prompt, texts = chat.encode(reply.asked).ids, [reply.text]
+        for n in range(1, settings.replies_per_call if script else 0):
+            assert script
+            texts.append(_reworded(ask, script(ask._replace(seed=derive(ask.seed, n)), style.hints), style))
+        for completion in map(chat.completion, texts):
+            yield Sample(Tokens(prompt, completion, (0.0,) * len(completion)), 1)
 
 
 class _Trainer(SFTTrainer):
@@ -47,16 +57,19 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
     with Worker() as worker:
         chosen = (record for record in read_records(records) if record["result"] == "win" or not settings.only_wins)
-        rows = [vars(row) for record in chosen for row in build_rows(lessons(worker, record, recipe, chat), merging)]
+        rows = [vars(row) for record in chosen for row in build_rows(lessons(worker, record, recipe.style, settings, chat), merging)]
     if not rows:
         raise PokecoordError(f"{records} holds no valid reply to learn from.")
+    steps = settings.epochs * len(rows) / settings.rows_per_step / PartialState().num_processes
     arguments = SFTConfig(
         output_dir=str(out),
         seed=recipe.seed,
         num_train_epochs=settings.epochs,
         per_device_train_batch_size=settings.rows_per_step,
         learning_rate=settings.learning_rate,
-        warmup_steps=0.02,
+        lr_scheduler_type="warmup_stable_decay",
+        lr_scheduler_kwargs={"num_decay_steps": int(steps // 2), "decay_type": "linear"},
+        warmup_steps=0.01,
         bf16=recipe.bf16,
         use_cpu=not torch.cuda.is_available(),
         activation_checkpointing=recipe.gradient_checkpointing,

@@ -1,0 +1,33 @@
+# Two nodes of two 40 GB GPUs under ZeRO-3, and a third for vLLM, whose address the batch script passes.
+# It has not run on a GPU, and its rates are starting points. Check it with `pokecoord train --dry-run --gpus 4 --zero 3`.
+model: Qwen/Qwen3.8-27B
+output_dir: runs/qwen3.8-27b
+bf16: true
+gradient_checkpointing: true
+lora:
+  r: 16
+  alpha: 32
+  target_modules:
+    [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj,
+     in_proj_qkv, in_proj_z, in_proj_b, in_proj_a, out_proj]  # the second line is linear attention
+
+mode: free-chat
+sampling: {thinking: false, max_tokens: 256}
+opponents: {"bot:max-damage": 0.6, "bot:max-power": 0.2, self: 0.2}
+
+credit: turn  # use `message` with `sight: blind`
+forks: {turns: 2, lucks: 4}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+num_generations: 6
+
+max_steps: 400
+draws_per_step: 8
+steps_per_batch: 2
+learning_rate: 2e-5
+beta: 0.002
+batch_tokens: 8192
+vllm: {max_staleness: 3}
+
+save_steps: 20
+evaluation: {battles: 400, concurrency: 64}
+report_to: wandb
