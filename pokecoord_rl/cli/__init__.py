@@ -15,6 +15,9 @@ MODULES = [
     "leaderboard",
     "report",
     "play",
+    "dashboard",
+    "setup",
+    "bench",
 ]
 
 app = typer.Typer(

@@ -92,7 +92,9 @@ class Playground(ExitStack):
         recipe = self._recipe
         policies = [Teammate(model, recipe.style, recipe.sampling) for model in models]
         steps = range(first_step, first_step + recipe.steps_per_batch)
-        numbers = [range(step * recipe.draws_per_step, (step + 1) * recipe.draws_per_step)[rank::ranks] for step in steps]
+        numbers = [
+            range(step * recipe.draws_per_step, (step + 1) * recipe.draws_per_step)[rank::ranks] for step in steps
+        ]
         groups = {number: self.group(number, policies[number % len(policies)]) for own in numbers for number in own}
         comparisons = dict(zip(groups, asyncio.run(together(map(self._rule, groups.values()))), strict=True))
         batch = [Experience(draws=list(own)) for own in numbers]

@@ -57,7 +57,11 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
     with Worker() as worker:
         chosen = (record for record in read_records(records) if record["result"] == "win" or not settings.only_wins)
-        rows = [vars(row) for record in chosen for row in build_rows(lessons(worker, record, recipe.style, settings, chat), merging)]
+        rows = [
+            vars(row)
+            for record in chosen
+            for row in build_rows(lessons(worker, record, recipe.style, settings, chat), merging)
+        ]
     if not rows:
         raise PokecoordError(f"{records} holds no valid reply to learn from.")
     steps = settings.epochs * len(rows) / settings.rows_per_step / PartialState().num_processes

@@ -12,17 +12,17 @@ warm_start:
 
 mode: one-message
 style: {wording: compact, hints: damage}
-sampling: {max_tokens: 8}
+sampling: {max_tokens: 6}
 
 credit: turn
 forks: {turns: 2, lucks: 1}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.1}
 num_generations: 6
 
-max_steps: 200
+max_steps: 240
 draws_per_step: 2
-steps_per_batch: 5
+steps_per_batch: 10
 learning_rate: 2e-3
 batch_tokens: 1024
-save_steps: 100
+save_steps: 120
 evaluation: {battles: 200, opponents: ["bot:max-damage", "bot:random"], concurrency: 128}

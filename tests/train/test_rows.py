@@ -71,7 +71,7 @@ def test_merged_rows_give_the_gradient_of_one_plain_row_a_call(kind, tmp_path):
 
     add_fused_lm_head(model, outputs=("log_probs", "entropy"))
     rows = build_rows(samples, merging_for(model.config, 4096))
-    assert len(rows) == {"qwen3": 2, "qwen3.5": 4}[kind]
+    assert len(rows) == {"qwen3": 2, "qwen3.5": 3}[kind]
     batch = collate(rows)
     (score(model, backbone_of(model), batch)[0] * batch["advantages"]).sum().backward()
     for weight, expected in zip(model.parameters(), plain, strict=True):

@@ -1,0 +1,1 @@
+"""`pokecoord bench`: each fast path against its baseline, in the same run."""

@@ -1,0 +1,19 @@
+# The baseline for forks-turn.yaml: credit for whole battles, from the demo's warm start. Run `make demo` first.
+model: runs/demo/warm-start
+output_dir: runs/forks-battle
+
+mode: one-message
+style: {wording: compact, hints: damage}
+sampling: {max_tokens: 6}
+
+credit: battle
+reward: {win: 0.5, hp_margin: 1, invalid_reply: -0.02}
+num_generations: 6
+
+max_steps: 60
+draws_per_step: 2
+steps_per_batch: 2
+learning_rate: 2e-3
+batch_tokens: 1536
+save_steps: 60
+evaluation: {battles: 0}  # docs/training.md has the command

@@ -1,0 +1,20 @@
+# Credit for turns, with under a third of the tokens of forks-battle.yaml. Run `make demo` first.
+model: runs/demo/warm-start
+output_dir: runs/forks-turn
+
+mode: one-message
+style: {wording: compact, hints: damage}
+sampling: {max_tokens: 6}
+
+credit: turn
+forks: {turns: 2, lucks: 1}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.1}
+num_generations: 6
+
+max_steps: 45
+draws_per_step: 2
+steps_per_batch: 5
+learning_rate: 2e-3
+batch_tokens: 1536
+save_steps: 45
+evaluation: {battles: 0}  # docs/training.md has the command

@@ -1,0 +1,29 @@
+# Learning to collaborate. The second seat is blind, so only its partner's message can tell it what would hit hard.
+model: nano
+output_dir: runs/talk
+lora: {r: 16, alpha: 32}
+warm_start:
+  teacher: bot:babbler
+  battles: 700
+  replies_per_call: 8
+  all_weights: true
+  learning_rate: 0.007
+  rows_per_step: 4
+
+mode: one-message
+sight: blind
+style: {wording: compact, hints: damage}
+sampling: {max_tokens: 6}
+
+credit: message
+forks: {turns: 2, lucks: 1, answers: 2}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+num_generations: 4
+
+max_steps: 350
+draws_per_step: 2
+steps_per_batch: 10
+learning_rate: 2e-3
+batch_tokens: 1536
+save_steps: 50
+evaluation: {battles: 0}  # docs/training.md has the commands, which add the controls

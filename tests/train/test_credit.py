@@ -1,0 +1,176 @@
+"""Credit rules on the real simulator, with scripted policies whose better reply is known."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from pokecoord_rl.config import validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.calls import Reply, Tokens
+from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.settings import Style
+from pokecoord_rl.game.view import SIDES
+from pokecoord_rl.players.bots import max_damage
+from pokecoord_rl.train import credit
+from pokecoord_rl.train.experience import Playground, figures
+from pokecoord_rl.train.group import Credit, Version
+from pokecoord_rl.train.recipe import Recipe, Reward
+from pokecoord_rl.train.rewards import Outcome, reward_function
+
+FRAIL, BULKY = ("Rattata", "Doduo", "Meowth"), ("Shuckle", "Toxapex", "Umbreon")
+IDLE, HIT = "CHOOSE Splash now", "CHOOSE ExtremeSpeed left"
+
+
+class Scripted:
+    def __init__(self, script):
+        self.script = script
+
+    async def reply(self, ask):
+        return Reply(self.script(ask), compose(ask, Style(wording="compact")), tokens=Tokens((1,), (2,), (0.0,)))
+
+    async def complete(self, prompt, sampling, seed):
+        """As a model: its one token is the number of its seat."""
+        text = f"CHOOSE {1 + seed % 2}"
+        return Reply(
+            text, prompt, prompt_tokens=1, completion_tokens=1, tokens=Tokens((0,), (int(prompt.seat[1]),), (0,))
+        )
+
+
+@pytest.fixture
+def playground(tmp_path):
+    made = []
+
+    def make(team=FRAIL, **keys):
+        (tmp_path / "teams.txt").write_text(
+            "\n".join(f"{n}\nAbility: Run Away\n- Splash\n- Extreme Speed" for n in team)
+        )
+        base = {"model": "nano", "output_dir": "unused", "teams": str(tmp_path / "teams.txt"), "num_generations": 6}
+        base |= {"reward": {"win": 0, "hp_margin": 1}, "forks": {"turns": 1, "lucks": 2}, "draws_per_step": 2}
+        made.append(Playground(validate(Recipe, base | keys)))
+        made[-1].load_players()
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+def first_turn(playground, rule, script, number=0, **keys):
+    group = replace(playground(BULKY, **keys).group(number, Scripted(script)), one_turn=True)
+    return asyncio.run(rule(group))
+
+
+def replies(given):
+    return [call.reply.text for call in given.calls]
+
+
+def test_a_version_counts_once_however_many_calls_it_has():
+    credits = credit.centred([Version(["call"] * 100, 1.0), Version(["call"], 0.0)])
+    assert [each.advantage for each in credits] == [0.5, -0.5]
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_turn_credit_ranks_versions_by_the_damage_they_do(playground, side):
+    (credits,) = first_turn(playground, credit.turn, lambda ask: (IDLE, HIT)[ask.seed % 2], side, num_generations=12)
+    by_hits = {hits: [c.advantage for c in credits if replies(c).count(HIT) == hits] for hits in (0, 1, 2)}
+    assert max(by_hits[0]) < min(by_hits[1]) <= max(by_hits[1]) < min(by_hits[2])
+    assert len(set(by_hits[2])) == 1  # the same choices meet the same luck
+
+
+def talker(listens):
+    def script(ask):
+        if ask.view.seat == "p1":
+            return f"SAY {('wait', 'hit')[ask.seed % 2]}" if ask.may_speak and not ask.sent else IDLE
+        return HIT if listens and ask.received == ["hit"] else IDLE
+
+    return script
+
+
+def test_a_message_earns_credit_for_what_the_partner_does_with_it(playground):
+    *answers, talks = first_turn(playground, credit.message, talker(listens=True))
+    assert {(replies(talk)[0], talk.advantage > 0) for talk in talks} == {("SAY hit", True), ("SAY wait", False)}
+    assert all(call.kind == "choose" for credits in answers for each in credits for call in each.calls)
+
+
+def test_talk_that_changes_nothing_earns_nothing(playground):
+    talks = first_turn(playground, credit.message, talker(listens=False))[-1]
+    assert [talk.advantage for talk in talks] == pytest.approx([0] * 6)
+
+
+def test_against_silence_a_useless_message_is_not_punished_for_its_siblings(playground):
+    talks = first_turn(playground, credit.message, talker(True), forks={"turns": 1, "against": "silence"})[-1]
+    assert {talk.advantage for talk in talks if replies(talk) == ["SAY wait"]} == {0}
+    assert min(talk.advantage for talk in talks if replies(talk) == ["SAY hit"]) > 0
+
+
+def test_forking_leaves_the_battle_as_it_would_have_been(playground):
+    def script(ask):
+        return max_damage(ask, "none")
+
+    forked, plain = (playground(num_generations=2).group(0, Scripted(script)) for _ in range(2))
+    asyncio.run(credit.turn(forked))
+    asyncio.run(credit.battle(plain))
+    assert forked.matches[0].battle.sim.log == plain.matches[0].battle.sim.log
+
+
+def trained_seats(experience):
+    return {f"p{sample.tokens.completion[0]}" for sample in experience.samples}
+
+
+def test_both_seats_are_trained_but_not_the_policy_playing_the_foes(playground):
+    (step,) = playground(opponents={"self": 1}, draws_per_step=1).play([Scripted(None)], 0)
+    assert trained_seats(step) == set(SIDES[0])
+
+
+def test_a_partner_from_the_mix_is_not_trained(playground):
+    (step,) = playground(partners={"bot:random": 1}, draws_per_step=1).play([Scripted(None)], 0)
+    assert trained_seats(step) == {"p1"}
+
+
+def test_opponents_are_drawn_by_their_weights(playground):
+    ground, policy = playground(opponents={"self": 3, "bot:random": 1}), Scripted(None)
+    share = sum(ground.group(number, policy).foes.first is policy for number in range(400)) / 400
+    assert 0.68 < share < 0.82
+
+
+@pytest.mark.parametrize("skip", [True, False])
+def test_equal_rewards_give_no_advantage_and_are_counted(playground, skip):
+    keys = {"reward": {"win": 0}, "scale_rewards": True, "skip_equal_groups": skip, "num_generations": 2}
+    steps = playground(**keys).play([Scripted(None)], 0)
+    assert {sample.advantage for sample in steps[0].samples} == (set() if skip else {0})
+    assert figures(steps)["equal_groups"] == 1
+
+
+def test_two_ranks_play_between_them_what_one_rank_would(playground):
+    ground = playground(num_generations=2)
+    (whole,), (first,), (second,) = (ground.play([Scripted(None)], 3, *place) for place in [(0, 1), (0, 2), (1, 2)])
+    assert (first.draws, second.draws) == ([6], [7])
+    assert first.samples + second.samples == whole.samples
+
+
+async def flat_rule(group):
+    return [[Credit(version.calls, 7.0) for version in await group.play_battles()]]
+
+
+def message_count(outcome):
+    return len(outcome.messages)
+
+
+def broken_reward(outcome):
+    return float("nan")
+
+
+def test_a_recipe_names_its_own_credit_rule(playground):
+    (step,) = playground(credit=f"{__name__}:flat_rule", num_generations=2).play([Scripted(None)], 0)
+    assert {sample.advantage for sample in step.samples} == {7.0}
+
+
+def test_the_reward_adds_up_its_weighted_terms_and_the_users_own():
+    weights = Reward(win=2, hp_margin=4, invalid_reply=-1, thousand_tokens=-0.5, function=f"{__name__}:message_count")
+    assert reward_function(weights)(Outcome(-1, 0.25, 3, 4000, ("a", "b"))) == -2 + 1 - 3 - 2 + 2
+
+
+def test_a_reward_that_is_not_a_number_stops_the_run():
+    with pytest.raises(PokecoordError, match="finite number"):
+        reward_function(Reward(function=f"{__name__}:broken_reward"))(Outcome(1, 0, 0, 0, ()))
