@@ -66,6 +66,8 @@ def _plain(field: str) -> str:
 def _phrase(view: View, kind: str, parts: list[str]) -> str | None:
     source, cause = tag(parts, "[of]"), _plain(tag(parts, "[from]"))
     hidden = view.blind and (_who(view, source) is None if source else tag(parts, "[from]").startswith("move: "))
+    if view.blind and kind == "-activate" and parts[1].startswith("move: "):
+        return None  # it may name a foe's move, as Poltergeist does
     if kind == "move":
         aimed = len(parts) > 2 and parts[2][:1] == "p" and parts[2] != parts[0] and not tag(parts, "[spread]")
         return f"used {parts[1]}" + (f" on {_who(view, parts[2]) or 'a foe'}" if aimed else "")

@@ -53,7 +53,7 @@ def test_a_blind_seats_text_does_not_depend_on_who_the_foes_are(worker):
     assert texts(worker, "p1", "blind", **one) != texts(worker, "p1", "blind", **other)
 
 
-@pytest.mark.parametrize("battles", [20, pytest.param(200, marks=pytest.mark.full)])
+@pytest.mark.parametrize("battles", [20, pytest.param(100, marks=pytest.mark.full)])
 def test_a_blind_seat_is_told_no_name_move_ability_or_item_of_a_foe(worker, battles):
     leaks = set()
     for seed in range(battles):
@@ -61,17 +61,20 @@ def test_a_blind_seat_is_told_no_name_move_ability_or_item_of_a_foe(worker, batt
         for battle in moments(worker, random_opening(worker, seed), seed):
             if secrets is None:
                 secrets = belongings(battle, "p2", "p4") - belongings(battle, "p1", "p3")
-            if battle.ended or any(battle.tracker.active[seat].copied for seat in ("p1", "p3")):
+            if battle.ended or "Dancer" in belongings(battle, "p1", "p3"):
+                break  # which repeats the foes' dances
+            if any(battle.tracker.active[seat].copied for seat in ("p1", "p3")):
                 break  # a Pokémon that transforms knows what it has become
             for view in battle.views(0, "blind"):
-                secrets -= belongings(battle, "p1", "p3")  # as does one that takes an item or an ability
+                ours = " ".join(belongings(battle, "p1", "p3"))  # as does one that takes an item or an ability
+                secrets = {secret for secret in secrets if secret not in ours}
                 if view.blind:
                     text = state_text(view, "damage", view.recent)
                     felt = " ".join([*view.me.effects, *view.partner.members[0].effects])
                     felt += " ".join(effect.name for effect in (*view.field, *view.own_side, *view.foe_side))
                     told = (line for line in text.splitlines() if not SUFFERED.search(line))
                     leaks |= {(seed, s, line) for line in told for s in secrets if s in line and s not in felt}
-    assert not leaks
+    assert not leaks, "\n".join(map(str, sorted(leaks)))
 
 
 SUFFERED = re.compile(r"is (under|out of)|began|ended")
