@@ -4,6 +4,7 @@ Routes and fields follow vLLM 0.35.0: entrypoints/openai/completion/protocol.py 
 """
 
 import asyncio
+import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +21,8 @@ from pokecoord_rl.players.llm import Sampling
 
 # Left unset, vLLM fills these from the model's generation_config, and samples what the trainer does not score.
 _WHOLE_DISTRIBUTION = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
-_WHOLE_DISTRIBUTION |= {"presence_penalty": 0.0, "frequency_penalty": 0.0}
+_WHOLE_DISTRIBUTION |= {"presence_penalty": 0.0, "frequency_penalty": 0.0, "watermarking": False}
+_ROUNDING = 0.2
 
 
 class VllmServer:
@@ -76,6 +78,17 @@ class VllmServer:
         if not sampled or not logprobs or len(sampled) != len(logprobs):
             raise PokecoordError(f"The server at {self.url} returned no token ids with log-probabilities. Is it vLLM?")
         return Tokens(ids, tuple(sampled), tuple(logprobs))
+
+    def require_processed_logprobs(self, ids: Sequence[int]) -> None:
+        """By default vLLM reports log-probabilities from before the temperature, as it does for a prompt."""
+        base = self.models()[0]
+        hot = self.sample(base, tuple(ids), Sampling(temperature=2, max_tokens=16), 0, [])
+        raw = self.score(base, hot.prompt + hot.completion)[-len(hot.completion) :]
+        if math.dist(raw, hot.logprobs) < _ROUNDING * len(raw) ** 0.5:
+            raise PokecoordError(
+                f"The vLLM server at {self.url} reports log-probabilities without the temperature. "
+                "Start it with --logprobs-mode processed_logprobs."
+            )
 
 
 @dataclass(frozen=True)

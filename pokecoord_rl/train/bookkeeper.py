@@ -13,6 +13,7 @@ from pokecoord_rl.evaluate.run import merge_shards, run_study
 from pokecoord_rl.files import write_json
 from pokecoord_rl.models.checkpoints import CARD, Card
 from pokecoord_rl.train.folder import RunFolder
+from pokecoord_rl.train.launch import unsharded
 from pokecoord_rl.train.recipe import Recipe
 from pokecoord_rl.train.reevaluation import pending_studies
 from pokecoord_rl.train.trainer import TeamTrainer
@@ -26,7 +27,9 @@ def write_card(folder: Path, recipe: Recipe, base: str | None) -> None:
         # A base inside the run folder is named relatively, so that the folder can be moved.
         inside = Path(base).resolve().is_relative_to(folder.resolve().parent)
         base = os.path.relpath(Path(base).resolve(), folder.resolve()) if inside else str(Path(base).resolve())
-    write_json(folder / CARD, Card(base=base, style=recipe.style, sampling=recipe.sampling, sight=recipe.sight).model_dump())
+    write_json(
+        folder / CARD, Card(base=base, style=recipe.style, sampling=recipe.sampling, sight=recipe.sight).model_dump()
+    )
 
 
 class Bookkeeper(TrainerCallback):
@@ -43,9 +46,14 @@ class Bookkeeper(TrainerCallback):
         return gather_object([value])[0]
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.save_steps = args.save_steps  # a resumed state holds the old value
         if not self._agreed(self._folder.steps()):
             self._trainer.save_model(str(self._folder.checkpoint(0)), _internal_call=True)
         self.on_save(args, state, control)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._first_rank:
+            self._on_progress()  # another process may have added evaluations
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         between_batches = state.global_step % self._recipe.steps_per_batch == 0
@@ -59,6 +67,8 @@ class Bookkeeper(TrainerCallback):
         self._folder.append("draws.jsonl", step | {"draws": figures.pop("draws")})
         self._totals = {key: total + figures[key] for key, total in self._totals.items()}
         figures |= {key: logs.get(key) for key in _FROM_TRL} | {"time/evaluate": self._evaluation_seconds}
+        if figures["sampler_gap"] is None:  # no token was trained on, and TRL calls the mean of nothing 0
+            figures |= dict.fromkeys(("entropy", "kl", "clip_ratio/region_mean"))
         self._folder.append("metrics.jsonl", step | figures | self._totals)
         self._evaluation_seconds = 0
         self._on_progress()
@@ -77,7 +87,7 @@ class Bookkeeper(TrainerCallback):
         trainer = self._trainer
         shard = (trainer.args.process_index, trainer.args.world_size) if trainer.args.world_size > 1 else None
         for out, study in self._agreed(pending_studies(self._folder, self._recipe, step)).items():
-            with trainer.source.policy(trainer) as model:
+            with trainer.source.policy(trainer) as model, unsharded():
                 run_study(study, out, models={study.team: model}, shard=shard, progress=False)
             trainer.accelerator.wait_for_everyone()
             if self._first_rank:

@@ -1,9 +1,13 @@
-"""Checks that the processes which were asked for are the ones that run."""
+"""Guards against what a launcher does unasked."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
+from transformers.integrations import deepspeed
 
 from pokecoord_rl.config import read_recipe
 from pokecoord_rl.errors import PokecoordError
@@ -13,8 +17,10 @@ def requested_processes(launcher: list[str]) -> int | None:
     """What an `accelerate launch` command line asks for, directly or through its config file."""
     if not any(Path(word).name.startswith("accelerate") for word in launcher):
         return None
-    words = [part.replace("-", "_") if part.startswith("--") else part for word in launcher for part in word.split("=", 1)]
-    flags = dict(zip(words, words[1:], strict=False))
+    words = [
+        part.replace("-", "_") if part.startswith("--") else part for word in launcher for part in word.split("=", 1)
+    ]
+    flags = dict(pairwise(words))
     if "__num_processes" in flags:
         return int(flags["__num_processes"])
     return read_recipe(Path(flags["__config_file"])).get("num_processes") if "__config_file" in flags else None
@@ -28,3 +34,14 @@ def check_processes(running: int) -> None:
             f"The launch asked for {asked} processes but {running} joined. Use a config from "
             "recipes/accelerate_configs/, without --cpu; they work on CPU too."
         )
+
+
+@contextmanager
+def unsharded() -> Iterator[None]:
+    """Under ZeRO-3 transformers shards every model that it loads, but only the one that trains is ever gathered."""
+    config = deepspeed._hf_deepspeed_config_weak_ref
+    deepspeed.unset_hf_deepspeed_config()
+    try:
+        yield
+    finally:
+        deepspeed._hf_deepspeed_config_weak_ref = config

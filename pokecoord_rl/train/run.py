@@ -22,7 +22,7 @@ from pokecoord_rl.models.local import load_model
 from pokecoord_rl.train.bookkeeper import Bookkeeper, write_card
 from pokecoord_rl.train.experience import Playground
 from pokecoord_rl.train.folder import RunFolder
-from pokecoord_rl.train.launch import check_processes
+from pokecoord_rl.train.launch import check_processes, unsharded
 from pokecoord_rl.train.recipe import NANO, Recipe, WarmStart
 from pokecoord_rl.train.sources import InProcess, OnServers, Source
 from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
@@ -58,7 +58,7 @@ def _starting_point(recipe: Recipe, folder: RunFolder) -> str:
     start, state = recipe.model, PartialState()
     if start == NANO:
         start = str(folder.path / "base")
-        with state.main_process_first():
+        with state.main_process_first(), unsharded():
             if state.is_main_process and not (Path(start) / CARD).exists():
                 nano.build(Path(start), recipe.nano.layers, recipe.nano.width, recipe.seed)
                 write_card(Path(start), recipe, None)
@@ -78,9 +78,15 @@ def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> N
             rules = recipe.model_dump(include={"sight", "announce", "teams", "seed"})
             style = recipe.style.model_dump()
             study = Study(
-                team=settings.teacher, modes=[recipe.mode], battles=settings.battles, stream="teacher", style=style, **rules
+                team=settings.teacher,
+                modes=[recipe.mode],
+                battles=settings.battles,
+                stream="teacher",
+                style=style,
+                **rules,
             )
-            run_study(study, records)
+            with unsharded():
+                run_study(study, records)
     state.wait_for_everyone()
     model, tokenizer = _load(start, recipe)
     base = None if settings.all_weights else model.name_or_path
@@ -94,16 +100,19 @@ def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> N
 def train(recipe: Recipe, playground: Playground, on_progress: Callable[[], None]) -> None:
     """Runs on every rank, and resumes if it can. `on_progress` is called on the first, whenever the folder grows."""
     folder = RunFolder(recipe.output_dir)
-    playground.load_players()  # before DeepSpeed is set up, which would shard them
     arguments = grpo_config(recipe)
     check_processes(arguments.world_size)
+    with unsharded():
+        playground.load_players()  # only now has each rank chosen its GPU
     first_rank = arguments.process_index == 0
     with ExitStack() as stack:
         if first_rank:
             stack.enter_context(folder.claimed(recipe))
             stack.callback(folder.stop_file.unlink, missing_ok=True)
         PartialState().wait_for_everyone()
-        stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, lambda *_: folder.stop_file.touch()))
+        stack.callback(
+            signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, lambda *_: folder.stop_file.touch())
+        )
         start = _starting_point(recipe, folder)
         arguments = grpo_config(recipe)  # the warm start's trainer has replaced Accelerate's state
         model, tokenizer = _load(start, recipe)

@@ -22,6 +22,9 @@ from pokecoord_rl.train.experience import Experience, Playground
 from pokecoord_rl.train.publisher import Publisher
 from pokecoord_rl.train.recipe import Recipe
 
+_PROBE_TOKENS = 64
+"""To score a prompt vLLM holds logits for every token, outside the memory that it has set aside."""
+
 
 class Played(NamedTuple):
     steps: Sequence[Experience]
@@ -73,7 +76,9 @@ class OnServers:
         self._publisher = None
         if first_rank:
             config = AutoConfig.from_pretrained(model.name_or_path)
-            probe = self._chat.ids(rules_text(TeamRules(), "none"))
+            probe = self._chat.ids(rules_text(TeamRules(), "none"))[:_PROBE_TOKENS]
+            for server in self._servers if recipe.sampling.temperature != 1 else ():
+                server.require_processed_logprobs(probe)
             self._publisher = Publisher(self._servers, self._folder, config.get_text_config() is not config, probe)
 
     def _publish(self, trainer: Any) -> list[VllmModel]:

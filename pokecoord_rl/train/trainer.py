@@ -44,7 +44,8 @@ def grpo_config(recipe: Recipe) -> GRPOConfig:
 
 class TeamTrainer(GRPOTrainer):
     def __init__(self, model: Any, tokenizer: Any, arguments: GRPOConfig, recipe: Recipe, source: Source) -> None:
-        steps = Dataset.from_dict({"prompt": [""] * (recipe.max_steps + 1) * arguments.world_size})
+        # Exactly one epoch, so that a finished run which is resumed takes no further step.
+        steps = Dataset.from_dict({"prompt": [""] * recipe.max_steps * arguments.world_size})
         super().__init__(model, _no_reward, arguments, steps, processing_class=tokenizer)
         self.recipe, self.source = recipe, source
         self.step_figures: dict[str, Any] = {}

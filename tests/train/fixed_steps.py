@@ -1,0 +1,56 @@
+"""Trains on fixed samples by plain SGD without clipping, so that a step's change in the adapter is its gradient."""
+
+import random
+from pathlib import Path
+
+import torch
+
+from pokecoord_rl.game.calls import Tokens
+from pokecoord_rl.models.local import load_model
+from pokecoord_rl.train.experience import Experience
+from pokecoord_rl.train.recipe import Recipe
+from pokecoord_rl.train.rows import Sample
+from pokecoord_rl.train.run import with_adapter
+from pokecoord_rl.train.sources import InProcess, Played
+from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+
+# For each step, the rows of the first rank and of the second.
+ROWS = [(5, 2), (0, 3), (0, 0), (1, 4)]
+PROBE = torch.arange(5, 25)[None]
+
+
+def _sample(rng):
+    prompt, completion = (tuple(rng.choices(range(5, 200), k=rng.randint(*size))) for size in ((8, 20), (1, 6)))
+    return Sample(Tokens(prompt, completion, (-7.0,) * len(completion)), rng.gauss(0, 5))
+
+
+class _Fixed(InProcess):
+    def batch(self, trainer, step):
+        rng = random.Random(step)
+        shares = [[_sample(rng) for _ in range(count)] for count in ROWS[step]]
+        own = shares[trainer.args.process_index] if trainer.args.world_size > 1 else shares[0] + shares[1]
+        return Played([Experience(own)], step, 0)
+
+
+def train(model, out):
+    keys = {"max_steps": len(ROWS), "save_steps": 1, "learning_rate": 0.01, "max_grad_norm": 0, "batch_tokens": 30}
+    keys |= {"epsilon": 0.999, "epsilon_high": 1000, "gradient_checkpointing": True, "lora": {"r": 4, "alpha": 8}}
+    recipe = Recipe(model=model, output_dir=str(out), **keys)
+    arguments = grpo_config(recipe)
+    arguments.optim = "sgd"
+    policy, tokenizer = load_model(model, torch.float32)
+    policy, noise = with_adapter(policy, recipe), torch.Generator().manual_seed(0)
+    for name, weight in policy.named_parameters():
+        if "lora_" in name:  # with the usual B of zero, A would get no gradient
+            weight.data.normal_(0, 0.05, generator=noise)
+    if arguments.process_index == 0:
+        policy.save_pretrained(Path(out) / "checkpoint-0")
+    trainer = TeamTrainer(policy, tokenizer, arguments, recipe, _Fixed(None))
+    trainer.train()
+    with trainer.source.policy(trainer), torch.no_grad():
+        base = {name: weight.clone() for name, weight in policy.named_parameters() if "lora_" not in name}
+        found = {"logprobs": policy(PROBE).logits.log_softmax(-1), "base": base}
+    engine = trainer.model_wrapped
+    found["ranks"] = arguments.world_size
+    found["zero"] = engine.zero_optimization_stage() if trainer.is_deepspeed_enabled else 0
+    torch.save(found, Path(out) / f"rank-{arguments.process_index}.pt")
