@@ -6,12 +6,14 @@ from typing import Any
 
 from pokecoord_rl.evaluate.compare import compare
 from pokecoord_rl.report.tables import print_rows, say, table
+from pokecoord_rl.report.wandb_mirror import Mirror
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.train.folder import Evaluated, RunFolder
 
 _SHOWN = ("reward", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
 _LINES_PER_RUN = 25
 _SAMPLE_TURNS = 3
+_HANDOVER_SECONDS = 300
 
 
 class Progress(ExitStack):
@@ -22,11 +24,18 @@ class Progress(ExitStack):
         self._folder = folder
         self._step = folder.last_step
         self._told = set(folder.path.glob("eval/*/*/summary.json"))
+        self._mirror = self.enter_context(Mirror(folder))
 
     def catch_up(self) -> None:
-        pass
+        """For a process beside the trainer. A trainer that has finished is about to stop writing to W&B."""
+        self._copy_to_wandb(_HANDOVER_SECONDS if self._folder.finished else 0)
+
+    def _copy_to_wandb(self, wait_seconds: float = 0) -> None:
+        if self._folder.recipe().report_to == "wandb":
+            self._mirror.update(wait_seconds)
 
     def update(self) -> None:
+        self._copy_to_wandb()
         steps, lines = self._folder.recipe().max_steps, self._folder.metrics()
         fresh = [line for line in lines if line["step"] > self._step]
         if len(fresh) >= max(1, steps // _LINES_PER_RUN):
