@@ -1,0 +1,65 @@
+"""`pokecoord setup`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from pokecoord_rl.errors import PokecoordError
+
+app = typer.Typer()
+
+_OTHER_FORMATS = ["*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack", "*.pth", "runs/*"]
+
+
+def _models_of(path: Path) -> Iterator[str]:
+    """All that a training recipe or a study's recipe loads."""
+    from pokecoord_rl.config import read_recipe, validate
+    from pokecoord_rl.evaluate.study import Study
+    from pokecoord_rl.train.recipe import NANO, Recipe
+
+    values = read_recipe(path)
+    if "team" in values:
+        study = validate(Study, values)
+        specs = [study.team, study.partner, study.opponent]
+    else:
+        recipe = validate(Recipe, values)
+        specs = [*recipe.opponents, *recipe.partners, *recipe.evaluation.opponents]
+        specs.append(recipe.warm_start.teacher if recipe.warm_start else None)
+        if recipe.model != NANO:
+            yield recipe.model
+    yield from (spec.removeprefix("hf:") for spec in specs if spec and spec.startswith("hf:"))
+
+
+def _fetch(model: str) -> str:
+    from huggingface_hub import snapshot_download
+
+    from pokecoord_rl.models import checkpoints
+
+    base = checkpoints.base_of(model) or model
+    if Path(base).is_dir():
+        checkpoints.require(base)
+        return base
+    try:
+        return snapshot_download(base, ignore_patterns=_OTHER_FORMATS)
+    except Exception as error:  # the hub's client has no common base class for its errors
+        raise PokecoordError(
+            f"Could not download {base} ({type(error).__name__}). Check its name, the internet and the room in HF_HOME."
+        ) from None
+
+
+@app.command()
+def setup(
+    config: Annotated[list[Path] | None, Option(help="A recipe whose models to download. Repeatable.")] = None,
+    model: Annotated[list[str] | None, Option(help="Another model, such as one to serve. Repeatable.")] = None,
+) -> None:
+    """Install the simulator and download models, for jobs on nodes without internet."""
+    from pokecoord_rl.sim.install import find_node, install
+
+    models = dict.fromkeys([*(name for path in config or () for name in _models_of(path)), *(model or ())])
+    typer.echo(f"Node is {find_node()}")
+    typer.echo(f"Showdown is in {install()}")
+    for name in models:
+        typer.echo(f"{name} is in {_fetch(name)}")

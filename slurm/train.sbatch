@@ -1,0 +1,75 @@
+#!/bin/bash
+# sbatch [--nodes N] slurm/train.sbatch --config RECIPE [--accelerate ddp|zero2|zero3] [--vllm-nodes K] [--KEY VALUE ...]
+#SBATCH --job-name=pokecoord-train
+#SBATCH --output=%x-%j.log
+#SBATCH --open-mode=append
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=16
+#SBATCH --requeue
+#SBATCH --signal=B:USR1@1800
+
+# shellcheck source=slurm/job.sh
+source slurm/job.sh || exit
+trap requeue USR1
+
+recipe='' launcher='' vllm_nodes=0 overrides=()
+while (($#)); do
+    [[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
+    (($# > 1)) || fail "$1 needs a value."
+    case $1 in
+    --config) recipe=$2 ;;
+    --accelerate) launcher=$2 ;;
+    --vllm-nodes) vllm_nodes=$2 ;;
+    *) overrides+=("$1" "$2") ;;
+    esac
+    shift 2
+done
+[[ $recipe ]] || fail "Give --config RECIPE."
+[[ $vllm_nodes =~ ^(0|[1-9][0-9]*)$ ]] || fail "--vllm-nodes takes a number, not $vllm_nodes."
+machines=$((${#nodes[@]} - vllm_nodes))
+((machines > 0)) || fail "--vllm-nodes $vllm_nodes leaves none of ${#nodes[@]} nodes to train. Raise sbatch's --nodes."
+processes=$((machines * gpus_per_node))
+if [[ ! $launcher ]]; then
+    ((processes > 1)) && launcher=ddp || launcher=single
+fi
+[[ -f $launcher ]] || launcher=recipes/accelerate_configs/$launcher.yaml
+[[ -f $launcher ]] || fail "There is no $launcher. --accelerate takes single, ddp, zero2, zero3 or a file."
+
+facts=$(python slurm/recipe_facts.py "$recipe" "${overrides[@]}")
+{ read -r stop_file && read -r last_card && read -r base_model && read -r lora_rank; } <<<"$facts"
+rm -f "$stop_file" # an attempt that was killed may have left it
+
+if ((vllm_nodes)); then
+    export VLLM_API_KEY=${VLLM_API_KEY:-$(new_key)} VLLM_ALLOW_RUNTIME_LORA_UPDATING=1
+    for node in "${nodes[@]:machines}"; do
+        start_server "$node" "$base_model" --logprobs-mode processed_logprobs \
+            --enable-lora --max-lora-rank "$lora_rank" --max-loras 2 --max-cpu-loras 8
+    done
+    wait_for_servers
+    overrides+=(--vllm.servers "[$(printf '"%s",' "${server_urls[@]}")]")
+fi
+
+# A signal would stop at srun or at the launcher, so a file carries it to the trainer.
+# A trainer that cannot save in time is requeued all the same, and resumes from its last checkpoint.
+signalled=''
+ask_to_save() {
+    [[ ! $signalled ]] || return 0
+    signalled=yes
+    echo "The time limit is near. Asking the trainer to save."
+    mkdir -p "$(dirname "$stop_file")" && touch "$stop_file"
+    (sleep "${POKECOORD_SAVE_SECONDS:-1500}" && kill -USR2 $$) &
+}
+trap ask_to_save USR1
+trap requeue USR2
+
+# The single quotes leave the rank for each node to expand.
+# shellcheck disable=SC2016
+on_nodes "$(IFS=, && echo "${nodes[*]:0:machines}")" "$machines" \
+    bash -c 'exec accelerate launch --machine_rank "$SLURM_PROCID" "$@"' accelerate \
+    --config_file "$launcher" --num_machines "$machines" --num_processes "$processes" \
+    --main_process_ip "$(address_of "${nodes[0]}")" --main_process_port "$rendezvous_port" \
+    -m pokecoord_rl.train --config "$recipe" "${overrides[@]}" &
+wait_for $!
+if [[ $signalled && ! -f $last_card ]]; then
+    requeue
+fi
