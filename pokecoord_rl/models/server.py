@@ -55,15 +55,19 @@ class ServerModel:
         try:
             # A request keeps its place while it waits, so that a struggling server gets fewer.
             async with self._places:
-                return await retrying(self._request, body, prompt)
+                reply: Reply = await retrying(self._request, body, prompt)
         except _Passing as failure:
             raise self._error(f"{failure}. Finished battles are kept; run again once it is up") from None
+        # Replies that arrive together go on one by one, or no new request would leave until all had been handled.
+        async with self._turnstile:
+            await asyncio.sleep(0)
+        return reply
 
     def _join_loop(self) -> None:
         """Connections belong to one event loop, so each `asyncio.run` gets its own."""
         if self._closer and self._closer.get_loop() is asyncio.get_running_loop() and not self._closer.done():
             return
-        self._places = asyncio.Semaphore(self._concurrency)
+        self._places, self._turnstile = asyncio.Semaphore(self._concurrency), asyncio.Lock()
         self._client = openai.AsyncOpenAI(
             base_url=self._url,
             api_key=self._key or "none",

@@ -97,7 +97,7 @@ def test_slow_battle_holds_up_no_other(tmp_path):
 
 @pytest.mark.full
 def test_256_battles_keep_nine_tenths_of_their_requests_in_flight(tmp_path):
-    delay, rounds, arrivals, enough = 2.0, 40, [], threading.Event()
+    delay, rounds, arrivals, enough = 5.0, 25, [], threading.Event()
 
     def answer(request):
         arrivals.append(time.monotonic())
