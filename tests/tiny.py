@@ -18,7 +18,9 @@ def save_tiny(folder, kind="qwen3", template=None):
     """`kind` is qwen3 or qwen3.5, which is saved in its multimodal wrapper as the real ones are."""
     tokenizer = build_tokenizer()
     tokenizer.add_tokens(["<think>", "</think>"])
-    tokenizer.chat_template = (TEMPLATES / f"{template or {'qwen3.5': 'qwen3_5_think'}.get(kind, kind)}.jinja").read_text()
+    tokenizer.chat_template = (
+        TEMPLATES / f"{template or {'qwen3.5': 'qwen3_5_think'}.get(kind, kind)}.jinja"
+    ).read_text()
     text = SHAPE | {"vocab_size": len(tokenizer), "eos_token_id": tokenizer.eos_token_id}
     torch.manual_seed(0)
     if kind == "qwen3":

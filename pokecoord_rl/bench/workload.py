@@ -23,7 +23,7 @@ from pokecoord_rl.sim.worker import Worker
 
 _MESSAGES = 2
 _MESSAGE_TOKENS = 60
-_WORDS = "we should both hit the foe on the left this turn and then guard against the one on the right".split()
+_WORDS = ["we", "should", "both", "hit", "the", "foe", "on", "the", "left", "this", "turn", "and", "then", "guard", "against", "the", "one", "on", "the", "right"]
 
 
 @dataclass

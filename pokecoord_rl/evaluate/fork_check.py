@@ -41,7 +41,10 @@ def check_horizons(worker: Worker, count: int, seed: int) -> list[dict[str, Any]
         if len(rows) == count:
             break
     table = np.array(rows, dtype=float)
-    names = [*(f"{turns or 'all'} turns, {_SHORT_LUCKS} lucks" for turns in HORIZONS), f"all turns, {_LONG_LUCKS} lucks"]
+    names = [
+        *(f"{turns or 'all'} turns, {_SHORT_LUCKS} lucks" for turns in HORIZONS),
+        f"all turns, {_LONG_LUCKS} lucks",
+    ]
     return [
         {
             "score": name,

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import compress, count
+from operator import ne
 from typing import Any, NamedTuple
 
 from pokecoord_rl.errors import PokecoordError
@@ -18,7 +19,7 @@ class Encoded(NamedTuple):
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
-    return len(commonprefix([one, other]))  # type: ignore[type-var]
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
 class Chat:

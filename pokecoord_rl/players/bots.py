@@ -15,7 +15,6 @@ from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.view import View
 
 Script = Callable[[Ask, Hints], str]
-_FOLLOW_RATE = 0.5
 
 
 def _plain_options(view: View) -> list[Option]:
@@ -70,7 +69,7 @@ def babbler(ask: Ask, hints: Hints) -> str:
     """Random legal play with messages in the compact wording: it teaches the form of replies, and no skill.
 
     It announces a random option and takes it. To a blind partner it suggests a random attack instead, and when
-    blind it follows half of the suggestions.
+    blind it follows a suggestion if it can.
     """
     view, rng = ask.view, random.Random(ask.seed)
     label = compact_label(view, rng.choice(view.options), hints)
@@ -79,7 +78,7 @@ def babbler(ask: Ask, hints: Hints) -> str:
             return "SAY help"
         suggestions = compact_partner_labels(view, hints) if view.guides_partner and "active" in view.request else []
         return f"SAY {rng.choice(suggestions or ['go']) if view.guides_partner else label}"
-    promised = ask.received * (rng.random() < _FOLLOW_RATE) if view.blind else ask.sent * (not view.guides_partner)
+    promised = ask.received if view.blind else ask.sent * (not view.guides_partner)
     return f"CHOOSE {promised[-1] if promised and name_key(promised[-1]) in option_numbers(view) else label}"
 
 

@@ -34,17 +34,14 @@ async def turn(group: Group) -> list[Comparison]:
 
 
 async def message(group: Group) -> list[Comparison]:
-    """Talk is judged by how its answers go, and an answer against the other answers to the same talk.
-
-    One talk never arrives. Its answers are trained too, so a muted team has practised, and is a fair control.
-    """
-    answers = group.forks.answers
+    """Talk is judged by how its answers go, and an answer against the other answers to the same talk."""
+    answers, silence = group.forks.answers, group.forks.against == "silence"
     talked: list[list[int]] = []
 
     async def branch(huddle: Huddle) -> list[Huddle]:
         muted = huddle.copy()
         muted.courier = lose
-        starts = [huddle] * group.size + [muted]
+        starts = [huddle] * group.size + [muted] * silence
         talks = await together(group.talk(start, "talk", number) for number, start in enumerate(starts))
         talked.append([len(talk.calls) for talk in talks])
         # The nth answers to all the talks share their random numbers, so they differ by what was said.
@@ -60,7 +57,7 @@ async def message(group: Group) -> list[Comparison]:
         if any(lengths):
             *heard, unheard = talks
             against_silence = [Credit(talk.calls, talk.reward - unheard.reward) for talk in heard]
-            comparisons.append(against_silence if group.forks.against == "silence" else centred(heard))
+            comparisons.append(against_silence if silence else centred(talks))
     return comparisons
 
 

@@ -4,7 +4,7 @@ output_dir: runs/talk
 lora: {r: 16, alpha: 32}
 warm_start:
   teacher: bot:babbler
-  battles: 700
+  battles: 800
   replies_per_call: 8
   all_weights: true
   learning_rate: 0.007
@@ -16,13 +16,14 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: message
-forks: {turns: 2, lucks: 1, answers: 2}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+forks: {turns: 2, lucks: 1, answers: 3}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.03}
 num_generations: 4
+scale_rewards: true
 
-max_steps: 350
+max_steps: 400
 draws_per_step: 2
-steps_per_batch: 10
+steps_per_batch: 5
 learning_rate: 2e-3
 batch_tokens: 1536
 save_steps: 50

@@ -1,0 +1,60 @@
+from itertools import islice
+
+import pytest
+
+from pokecoord_rl.config import validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.evaluate.fork_check import check_horizons
+from pokecoord_rl.evaluate.puzzle_mining import mine
+from pokecoord_rl.evaluate.puzzles import SUITES, read_puzzles, read_training_puzzles, score_team
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.players.bots import SCRIPTS, Bot
+from pokecoord_rl.rollout.specs import parse_spec
+from pokecoord_rl.train.experience import Playground
+from pokecoord_rl.train.recipe import Recipe
+
+SUITE = SUITES["coordination-v1"]
+
+
+@pytest.fixture(scope="module")
+def puzzles():
+    return read_puzzles(SUITE)
+
+
+def test_the_suite_has_500_puzzles_from_as_many_draws(puzzles):
+    assert len({puzzle.draw for puzzle in puzzles}) == len(puzzles) >= 500
+
+
+def test_mining_again_finds_the_start_of_the_suite(worker, puzzles):
+    assert list(islice(mine(worker, "puzzle", puzzles[0].seed), 2)) == puzzles[:2]
+
+
+def test_a_puzzle_leads_to_a_position_where_its_pairs_are_options(worker, puzzles):
+    for puzzle in puzzles[::50]:
+        with Battle(worker, puzzle.input_log(worker)) as battle:
+            for view in battle.views(puzzle.side, "full"):
+                assert {puzzle.best[view.seat], puzzle.alone[view.seat]} <= {o.command for o in view.options}
+
+
+def test_on_fresh_luck_choosing_alone_has_regret_and_choosing_at_random_has_more(puzzles):
+    random = parse_spec("bot:random")
+    alone, team = score_team(puzzles[:30], random, random, ["no-chat"])
+    assert 0 < alone["ci95"][0] < alone["regret"] < team["regret"]
+
+
+def test_training_refuses_the_evaluation_suite():
+    with pytest.raises(PokecoordError, match="evaluation puzzles"):
+        read_training_puzzles(SUITE)
+
+
+def test_training_can_start_from_mined_positions(worker, tmp_path):
+    mined = list(islice(mine(worker, "train-puzzle", 0), 2))
+    (tmp_path / "starts.jsonl").write_text("\n".join(puzzle.model_dump_json() for puzzle in mined))
+    starts = {"puzzles": str(tmp_path / "starts.jsonl"), "share": 1}
+    with Playground(validate(Recipe, {"model": "nano", "output_dir": "unused", "starts": starts})) as playground:
+        group = playground.group(0, Bot(SCRIPTS["random"]))
+    assert (group.inputs, group.side) in [(puzzle.input_log(worker), puzzle.side) for puzzle in mined]
+
+
+def test_short_forks_rank_options_somewhat_as_long_playouts_do(worker):
+    assert check_horizons(worker, 6, seed=0)[1]["rank_correlation"] > 0
