@@ -1,6 +1,6 @@
 """The rows about tokens, the sampler and the trainer. Given records, they need neither Node nor a download."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean
 from typing import TypeVar
@@ -9,7 +9,7 @@ import torch
 
 from pokecoord_rl.bench import sampling, training
 from pokecoord_rl.bench.shapes import config_of, random_model
-from pokecoord_rl.bench.timing import Line, line, wall_seconds
+from pokecoord_rl.bench.timing import Line, line, timed
 from pokecoord_rl.bench.workload import script_of
 from pokecoord_rl.rollout.records import Record
 from pokecoord_rl.train.rows import Sample
@@ -17,13 +17,6 @@ from pokecoord_rl.train.rows import Sample
 T = TypeVar("T")
 _STUDY_TOKENS = 978_000
 _AT_ONCE = 32
-
-
-def _timed(work: Callable[[], T]) -> tuple[T, float]:
-    """Every path here ends by copying its result to the CPU, which waits for a GPU."""
-    results: list[T] = []
-    seconds = wall_seconds(lambda: results.append(work()))
-    return results[0], seconds
 
 
 def _thirds(values: Sequence[T]) -> list[Sequence[T]]:
@@ -49,8 +42,8 @@ def sampler(records: Sequence[Record], shape: str, repeats: int, calls: int | No
 
     scripts, times = [script[:calls] for script in scripts], []
     for _ in range(repeats):
-        plain, plain_seconds = _timed(partial(sampling.with_generate, model, scripts))
-        (ours, _), our_seconds = _timed(partial(sampling.with_sampler, model, scripts))
+        plain, plain_seconds = timed(partial(sampling.with_generate, model, scripts))
+        (ours, _), our_seconds = timed(partial(sampling.with_sampler, model, scripts))
         times.append((plain_seconds, our_seconds))
     gap = sampling.largest_gap(ours, plain)
     yield line(f"Sampling {len(scripts)} battles, against generate (log-probabilities within {gap:.0e})", "s", times, 3)
@@ -63,8 +56,8 @@ def trainer(records: Sequence[Record], shape: str, repeats: int) -> Iterator[Lin
     model, times, gaps = training.trainable(model), [], []
     training.with_rows(model, battles[0][:1])  # the first pass is slow
     for samples in battles:
-        plain, plain_seconds = _timed(partial(training.with_padded_calls, model, samples))
-        ours, our_seconds = _timed(partial(training.with_rows, model, samples))
+        plain, plain_seconds = timed(partial(training.with_padded_calls, model, samples))
+        ours, our_seconds = timed(partial(training.with_rows, model, samples))
         times.append((plain_seconds, our_seconds))
         gaps.append(float(torch.dist(ours, plain) / plain.norm()))
     yield line(f"Training on a battle, against a row a call (gradients within {max(gaps):.0e})", "s", times, 3)

@@ -4,11 +4,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pokecoord_rl.bench import poke_env_baseline
-from pokecoord_rl.bench.timing import Line, child_cpu_seconds, line, wall_seconds
+from pokecoord_rl.bench.timing import Line, children_cpu_seconds, line, timed
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.puzzle_mining import Position, positions
 from pokecoord_rl.evaluate.puzzles import values
@@ -20,38 +20,47 @@ from pokecoord_rl.sim.worker import Worker, available_cores
 _FORK_LUCKS = 4
 
 
-def _evaluate(out: Path, battles: int, workers: int) -> None:
-    """The whole command, start-up included."""
+class _Round(NamedTuple):
+    """Milliseconds a battle."""
+
+    stock_cpu: float
+    fast_cpu: float
+    eval_cpu: float
+    one_worker: float
+    two_workers: float
+
+
+def _evaluate(out: Path, battles: int, workers: int) -> tuple[float, float]:
+    """CPU and wall seconds of the whole command, start-up included."""
     command = [sys.executable, "-m", "pokecoord_rl.cli", "eval", "--team", "bot:max-damage", "--mode", "no-chat"]
     flags = ["--battles", str(battles), "--workers", str(workers), "--out", str(out)]
-    subprocess.run(command + flags, check=True, capture_output=True)
+    before = children_cpu_seconds()
+    _, wall = timed(lambda: subprocess.run(command + flags, check=True, capture_output=True))
+    return children_cpu_seconds() - before, wall
+
+
+def _round(count: int) -> _Round:
+    with tempfile.TemporaryDirectory() as scratch:
+        alone = _evaluate(Path(scratch, "one"), count, 1)
+        _, paired = _evaluate(Path(scratch, "two"), count, 2)
+        records = read_records(Path(scratch, "one"))
+        inputs, logs = zip(*((record["input_log"], log_digest(record["log"])) for record in records), strict=True)
+    stock, fast = replay(inputs), replay(inputs, fast=True)
+    if not stock.digests == fast.digests == list(logs):
+        raise PokecoordError("A battle replayed to another log.")
+    return _Round(*(1000 * seconds / count for seconds in (stock.cpu_seconds, fast.cpu_seconds, *alone, paired)))
 
 
 def battles(count: int, repeats: int) -> Iterator[Line]:
-    stock, fast, whole, one, two = [], [], [], [], []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as scratch:
-            alone, paired = Path(scratch) / "one", Path(scratch) / "two"
-            whole.append(child_cpu_seconds(lambda: one.append(wall_seconds(partial(_evaluate, alone, count, 1)))))  # noqa: B023
-            if available_cores() > 1:
-                two.append(wall_seconds(partial(_evaluate, paired, count, 2)))
-            inputs, logs = zip(*((r["input_log"], log_digest(r["log"])) for r in read_records(alone)), strict=True)
-        for seconds, replayed in ((stock, replay(inputs)), (fast, replay(inputs, fast=True))):
-            if tuple(replayed.digests) != logs:
-                raise PokecoordError("A battle replayed to another log.")
-            seconds.append(replayed.cpu_seconds)
-
-    def each(baseline: list[float], ours: list[float]) -> list[tuple[float, float]]:
-        return [(1000 * b / count, 1000 * o / count) for b, o in zip(baseline, ours, strict=True)]
-
-    yield line(f"Simulator alone, against stock ({count:,} identical logs)", "CPU ms", each(stock, fast), 2.5)
-    yield line("A bot battle through eval, against stock replaying it", "CPU ms", each(stock, whole), 1)
-    if served := poke_env_baseline.cpu_seconds_a_battle(count // 4):
-        yield line(
-            "The same, against poke-env on a local server", "CPU ms", each([served * count] * repeats, whole), 2.5
-        )
-    if two:
-        yield line("Two workers, against one", "ms", each(one, two), 1.8)
+    rounds = [_round(count) for _ in range(repeats)]
+    alone, whole = [(r.stock_cpu, r.fast_cpu) for r in rounds], [(r.stock_cpu, r.eval_cpu) for r in rounds]
+    yield line(f"Simulator alone, against stock ({count:,} identical logs)", "CPU ms", alone, 2.5)
+    yield line("A bot battle through eval, against stock replaying it", "CPU ms", whole, 1)
+    if served := poke_env_baseline.cpu_seconds_a_battle(max(1, count // 4)):
+        pairs = [(1000 * served, r.eval_cpu) for r in rounds]
+        yield line("The same, against poke-env on a local server", "CPU ms", pairs, 2.5)
+    if available_cores() > 1:
+        yield line("Two workers, against one", "ms", [(r.one_worker, r.two_workers) for r in rounds], 1.8)
 
 
 def _score(worker: Worker, found: list[Position]) -> tuple[list[object], float]:

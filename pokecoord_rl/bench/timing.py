@@ -4,8 +4,9 @@ import resource
 import time
 from collections.abc import Callable, Sequence
 from statistics import median
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Line = dict[str, Any]
 
 
@@ -24,15 +25,13 @@ def line(what: str, unit: str, pairs: Sequence[tuple[float, float]], target: flo
     }
 
 
-def wall_seconds(work: Callable[[], object]) -> float:
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """The result and the wall seconds. Work on a GPU must end by copying its result to the CPU."""
     started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+    return work(), time.perf_counter() - started
 
 
-def child_cpu_seconds(work: Callable[[], object]) -> float:
-    """Of the processes that `work` starts and waits for, and of theirs."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    work()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def children_cpu_seconds() -> float:
+    """Of the processes that have been waited for, and of theirs."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

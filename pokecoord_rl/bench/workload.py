@@ -23,7 +23,8 @@ from pokecoord_rl.sim.worker import Worker
 
 _MESSAGES = 2
 _MESSAGE_TOKENS = 60
-_WORDS = ["we", "should", "both", "hit", "the", "foe", "on", "the", "left", "this", "turn", "and", "then", "guard", "against", "the", "one", "on", "the", "right"]
+_SENTENCE = "we should both hit the foe on the left this turn and then guard against the one on the right"
+_WORDS = _SENTENCE.split()
 
 
 @dataclass

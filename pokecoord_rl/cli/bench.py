@@ -29,12 +29,14 @@ def bench(
     import tempfile
 
     from pokecoord_rl.bench import simulator_rows
+    from pokecoord_rl.bench.timing import Line
     from pokecoord_rl.report.tables import print_rows
     from pokecoord_rl.rollout.records import read_records
 
-    chosen, lines = only or GROUPS, []
-    for name in set(chosen) - set(GROUPS):
-        raise PokecoordError(f"Unknown benchmark {name!r}. {nearest(name, GROUPS)}")
+    chosen = only or GROUPS
+    lines: list[Line] = []
+    if unknown := set(chosen) - set(GROUPS):
+        raise PokecoordError(f"Unknown benchmark {min(unknown)!r}. {nearest(min(unknown), GROUPS)}")
     if {"tokens", "sampler", "trainer"} & set(chosen):
         from pokecoord_rl.bench import model_rows, shapes, workload
         from pokecoord_rl.models.checkpoints import require

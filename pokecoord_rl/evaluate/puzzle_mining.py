@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.stats import sem
@@ -79,6 +79,6 @@ def mine(worker: Worker, stream: Literal["puzzle", "train-puzzle"], seed: int) -
         for position in list(positions(worker, draw)):
             if pairs := _best_and_alone(worker, position):
                 foes = {seat: command for seat, command in position.habits.items() if seat not in position.options}
-                where = {"stream": stream, "seed": seed, "draw": number, "side": position.side}
+                where: dict[str, Any] = {"stream": stream, "seed": seed, "draw": number, "side": position.side}
                 yield Puzzle(**where, inputs=position.inputs[opening:], foes=foes, best=pairs[0], alone=pairs[1])
                 break

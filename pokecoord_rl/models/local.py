@@ -53,7 +53,7 @@ class LocalModel:
     @classmethod
     def load(cls, name: str) -> Self:
         on_gpu = torch.cuda.is_available()
-        device = {"device_map": torch.cuda.current_device()} if on_gpu else {}
+        device: dict[str, Any] = {"device_map": torch.cuda.current_device()} if on_gpu else {}
         model, tokenizer = load_model(name, torch.bfloat16 if on_gpu else torch.float32, **device)
         return cls(model.eval(), tokenizer)
 

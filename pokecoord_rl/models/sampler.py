@@ -74,7 +74,8 @@ class Sampler:
     @torch.no_grad()
     def advance(self, jobs: Sequence[Job]) -> None:
         """Moves the oldest jobs on by a burst, and marks those that finish."""
-        batch, longest = [], 0
+        batch: list[Job] = []
+        longest = 0
         for job in (job for job in jobs if job.sampling is jobs[0].sampling or job.sampling == jobs[0].sampling):
             longest = max(longest, len(job.prompt.ids) + len(job.completion) + _BURST)
             if batch and (len(batch) == _MAX_ROWS or (len(batch) + 1) * longest > self._window_tokens):

@@ -85,7 +85,8 @@ def _start(folder: RunFolder, run_id: str) -> Any:
 
     recipe = folder.recipe()
     settings = {"console": "off", "silent": True, "init_timeout": _CONNECT_SECONDS, "finish_timeout": 120}
-    options = {"id": run_id, "resume": "allow", "dir": folder.path, "settings": settings, "config": recipe.model_dump()}
+    options: dict[str, Any] = {"id": run_id, "resume": "allow", "dir": folder.path, "settings": settings}
+    options["config"] = recipe.model_dump()
     options |= {"project": recipe.wandb_project, "name": folder.path.resolve().name, "reinit": "create_new"}
     if os.environ.get("WANDB_MODE") in ("offline", "disabled"):
         return wandb.init(**options)
