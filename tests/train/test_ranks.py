@@ -75,10 +75,11 @@ def test_ranks_share_out_the_draws_and_learn_what_one_rank_learns(tmp_path, tmp_
 def test_ranks_warm_start_sample_stop_and_resume_as_an_unbroken_run(config, bf16, model, tmp_path):
     keys = {"warm_start": {"teacher": "bot:random", "battles": 2, "rows_per_step": 2, "learning_rate": 0.01}}
     keys |= {"beta": 0.1, "bf16": bf16, "gradient_checkpointing": True, "skip_equal_groups": False}
-    # Loaded while ZeRO-3 is on, but never to be sharded.
-    keys |= {"evaluation": {"battles": 2, "opponents": [f"hf:{model}"]}, "save_steps": 2}
+    keys |= {"evaluation": {"battles": 0}, "save_steps": 2}
     ranks = launched_ranks(config, tmp_path)
-    whole = train(tiny_recipe(model, tmp_path / "whole", **keys | {"evaluation": {"battles": 0}}), ranks=ranks)
+    whole = train(tiny_recipe(model, tmp_path / "whole", **keys), ranks=ranks)
+    # This opponent is loaded while ZeRO-3 is on, and must not be sharded.
+    keys["evaluation"] = {"battles": 2, "opponents": [f"hf:{whole.checkpoint(0)}"]}
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken" / "STOP").touch()
     assert train(tiny_recipe(model, tmp_path / "broken", **keys), ranks=ranks).steps() == [0, 1]
