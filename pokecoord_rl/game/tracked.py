@@ -39,7 +39,6 @@ class Tracked(PokeEnvPokemon):
         """Replaces its own until it leaves the field; empty if it is not known what it gained."""
         self.volatiles: dict[str, str] = {}
         self.has_acted = self.roosting = False
-        self.latest_move: str | None = None
 
     @property
     def shown_ability(self) -> str | None:
@@ -89,7 +88,7 @@ class Tracked(PokeEnvPokemon):
         self._current_hp = hp  # poke-env adds a guess at Regenerator
         if self.forme != self.lasting_forme:
             self.change_forme(self.lasting_forme, lasting=False)
-        self.copied = self.gained_ability = self.latest_move = None
+        self.copied = self.gained_ability = None
         self.volatiles = {}
         self.has_acted = self.roosting = False
 

@@ -150,8 +150,6 @@ class Tracker:
         user.volatiles.pop("charging", None)
         user.volatiles.pop("Glaive Rush", None)
         user.volatiles.pop("Destiny Bond", None)
-        if not cause:
-            user.latest_move = id
         # Sleep Talk calls the user's own moves; every other caller borrows.
         own = cause in ("", "Sleep Talk") and not user.copied and id != "struggle" and id != user.volatiles.get("Mimic")
         if own and id not in user.shown_moves:

@@ -44,7 +44,6 @@ class Pokemon(NamedTuple):
     boosts: Mapping[str, int] = {}
     effects: tuple[str, ...] = ()
     has_acted: bool = False
-    latest_move: str | None = None
 
     @property
     def health(self) -> float:
@@ -112,7 +111,7 @@ class View:
 def _on_field(tracked: Tracked) -> tuple[Any, ...]:
     boosts = {stat: stage for stat, stage in tracked.boosts.items() if stage}
     effects = (*tracked.volatiles.values(), *([f"transformed into {tracked.copied}"] if tracked.copied else []))
-    return True, boosts, effects, tracked.has_acted, tracked.latest_move
+    return True, boosts, effects, tracked.has_acted
 
 
 def _as_seen(tracked: Tracked, active: bool) -> Pokemon:
