@@ -70,18 +70,22 @@ def net(dealt: dict[Target, float]) -> float:
     return sum(dealt.values()) - 2 * dealt.get("partner", 0)
 
 
-def attacks_of(view: View, seat: str, pokemon: Pokemon) -> list[Option]:
+def attacks_of(view: View, seat: str, pokemon: Pokemon, tera: bool = False) -> list[Option]:
     """The attacks on foes that a teammate's Pokémon knows, whether or not it can use them now."""
     foes = frozenset(place for place in view.present if place != "partner")
     attacks = (move for move in map(dex.move, pokemon.moves) if move.is_attack)
-    return [option for move in attacks for option in move_options(seat, move.id, move.target, foes, False)]
+    attacks = (move for move in attacks if not tera or move_type(pokemon, move, tera) == pokemon.tera_type)
+    return [option for move in attacks for option in move_options(seat, move.id, move.target, foes, tera)]
 
 
-def partner_attacks(view: View) -> dict[Option, dict[Target, float]]:
-    partner = view.partner.active
+def partner_attacks(view: View, with_tera: bool = False) -> dict[Option, dict[Target, float]]:
+    """`with_tera` adds the attacks that Tera would strengthen, while the partner still has it."""
+    partner, seat = view.partner.active, PARTNER[view.seat]
     if partner is None:
         return {}
-    options = attacks_of(view, PARTNER[view.seat], partner)
+    options = attacks_of(view, seat, partner)
+    if with_tera and not view.partner.tera_used:
+        options += attacks_of(view, seat, partner, tera=True)
     return {option: damage_by_place(view, option, partner, view.own.active) for option in options}
 
 

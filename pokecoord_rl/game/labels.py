@@ -99,5 +99,5 @@ def compact_label(view: View, option: Option, hints: Hints) -> str:
 def compact_partner_labels(view: View, hints: Hints) -> list[str]:
     return [
         (f"({_compact_damage(view, dealt)}) " if hints == "damage" else "") + compact_name(view, option)
-        for option, dealt in partner_attacks(view).items()
+        for option, dealt in partner_attacks(view, with_tera=True).items()
     ]

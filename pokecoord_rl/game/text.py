@@ -172,7 +172,7 @@ def state_text(view: View, hints: Hints, since: int) -> str:
     lines += ["You cannot see the foes."] * view.blind
     lines += [*_effects_line("Field", view.field), *_effects_line("Your side", view.own_side)]
     lines += _effects_line("Foes' side", view.foe_side)
-    if view.guides_partner and hints == "damage" and (attacks := partner_attacks(view)):
+    if view.guides_partner and hints == "damage" and (attacks := partner_attacks(view, with_tera=True)):
         estimates = (f"{full_name(view, option, '')} ({full_damage(dealt)})" for option, dealt in attacks.items())
         lines.append(f"Your partner's attacks: {'; '.join(estimates)}.")
     return "\n".join(lines)

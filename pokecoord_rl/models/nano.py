@@ -1,8 +1,10 @@
 """`nano`: a tiny, untrained model of Qwen's architecture, with a tokenizer, built without a download."""
 
+import re
 from pathlib import Path
 from typing import Any, get_args
 
+import torch
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM, logging, set_seed
 
@@ -52,6 +54,36 @@ def build_tokenizer() -> Any:
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token=_END, pad_token=_END, chat_template=_TEMPLATE)
 
 
+def _prepare_to_copy(model: Any) -> None:
+    """Replies are copied from the prompt. From plain random weights, learning to copy takes longer than the demo."""
+    words, first, last = model.embed_tokens.weight, model.layers[0].self_attn, model.layers[-1].self_attn
+    words *= 2
+    # The first layer's heads look one and two words back: constant queries and keys, the keys turned by that far.
+    words[:, 0] = 0.16
+    turns = model.rotary_emb.inv_freq
+
+    def turned_by(distances: torch.Tensor) -> torch.Tensor:
+        angles, fast = distances[:, None] * turns, turns > 0.05
+        return torch.cat([angles.cos() * fast, angles.sin() * fast], dim=1).flatten()
+
+    for projection, distances in ((first.q_proj, torch.zeros(_HEADS)), (first.k_proj, torch.arange(_HEADS) + 1)):
+        projection.weight.zero_()[:, 0] = 5 * turned_by(distances)
+    first.q_norm.weight *= 3
+    # With tied embeddings and an output map that undoes the value map, the last layer predicts whichever word it
+    # attends to, rare ones too, and has only to learn where to look.
+    last.o_proj.weight.copy_(3 * last.v_proj.weight.T)
+    last.q_norm.weight *= 2
+
+
+def _put_hints_in_order(words: torch.Tensor, tokenizer: Any) -> None:
+    """As for a pretrained model, 70% lies between 60% and 80%. Nothing here says that more is better."""
+    size, knockout = 0.08 * torch.randn(2, words.shape[1])
+    size[0] = knockout[0] = 0
+    for token, number in tokenizer.get_vocab().items():
+        if hint := re.fullmatch(r".\(?(-?\d+)%(KO)?\)?", token):
+            words[number] += size * (int(hint[1]) - 50) / 80 + knockout * bool(hint[2]) / 2
+
+
 def build(folder: Path, layers: int, width: int, seed: int) -> None:
     tokenizer = build_tokenizer()
     config = Qwen3Config(
@@ -64,15 +96,15 @@ def build(folder: Path, layers: int, width: int, seed: int) -> None:
         head_dim=width // _HEADS,
         tie_word_embeddings=True,
         initializer_range=0.04,
+        # Most of a head then barely turns with position, and is free to match words.
+        rope_parameters={"rope_type": "default", "rope_theta": 1e8},
         eos_token_id=tokenizer.eos_token_id,
     )
     set_seed(seed)
     model = Qwen3ForCausalLM(config)
-    # Replies are copied from the prompt. With tied embeddings and an output map that undoes the value map, the last
-    # layer predicts whichever word it attends to, rare ones too, and has only to learn where to look.
-    attention = model.model.layers[-1].self_attn
-    attention.o_proj.weight.data = 3 * attention.v_proj.weight.data.T.contiguous()
-    model.model.embed_tokens.weight.data *= 2
+    with torch.no_grad():
+        _prepare_to_copy(model.model)
+        _put_hints_in_order(model.model.embed_tokens.weight, tokenizer)
     logging.disable_progress_bar()
     tokenizer.save_pretrained(folder)
     model.save_pretrained(folder)

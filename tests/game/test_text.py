@@ -104,3 +104,15 @@ def test_the_text_describes_the_seats_kit_and_tells_the_last_turn(worker):
     assert "Aura Sphere (Fighting special 80)" in text
     assert re.search(r"Left foe: Blissey \d+%, Normal, .*paralyzed", text)
     assert "Aura Sphere on left Blissey (x2 on left)" in text
+
+
+def test_a_guide_reads_the_attacks_that_tera_strengthens_until_its_partner_has_used_it(worker):
+    def listed(battle):
+        line = text_of(battle, "p1", "blind", wording="compact").partition("partner-can: ")[2].splitlines()[0]
+        return set(re.findall(r"\S+ \S+", line))
+
+    plain = {f"{move} {place}" for move in ("Bite", "Tackle") for place in ("left", "right")}
+    with Battle(worker, opening(p3=[mon("Mew", "bite,tackle,splash", tera="Dark")])) as battle:
+        assert listed(battle) == plain | {"Bite tera-left", "Bite tera-right"}
+        play(battle, p3="Tera + Splash")
+        assert listed(battle) == plain

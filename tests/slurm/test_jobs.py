@@ -44,18 +44,21 @@ class Cluster:
     def log(self, job=""):
         return "".join(path.read_text() for path in sorted(self.home.glob(f"pokecoord-*-{job}*.log")))
 
+    def daemons_log(self):
+        return (self.home / "daemons.log").read_text()
+
     def until(self, condition, job=None):
         deadline = time.monotonic() + 900
         while True:
             over = self.process.poll() is not None or (job and set(self.states(job)) <= set(ENDED))
             if condition():
                 return
-            assert not over and time.monotonic() < deadline, self.log() or (self.home / "daemons.log").read_text()
+            assert not over and time.monotonic() < deadline, self.log() or self.daemons_log()
             time.sleep(0.5)
 
     def finish(self, job, state="COMPLETED"):
         self.until(lambda: set(self.states(job)) <= set(ENDED))
-        assert set(self.states(job)) == {state}, self.log(job)[-8000:]
+        assert set(self.states(job)) == {state}, self.log(job)[-8000:] + self.daemons_log()[-2000:]
 
     def running(self, word):
         """The processes of the cluster with this word on their command line."""
@@ -136,7 +139,8 @@ def test_training_on_two_nodes_is_signalled_requeues_and_finishes(launcher, clus
     cluster.call("scancel", "--batch", "--signal=USR1", job)
     cluster.until(lambda: cluster.states(job) == ["PENDING"], job)
     assert folder.steps() == [0, 1]
-    cluster.call("scontrol", "update", f"JobId={job}", "StartTime=now")  # or Slurm holds it for two minutes
+    # Slurm would hold it for two minutes, and refuses a start in the second in which the last attempt was ended.
+    cluster.call("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     cluster.finish(job)
 
     assert "Restarts=1" in cluster.call("scontrol", "show", "job", job)
