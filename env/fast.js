@@ -1,6 +1,6 @@
 'use strict';
 // Speeds Showdown up without changing a line of its output. It leans on internals, so on one version.
-const {Pokemon, VERSION, dex} = require('./showdown');
+const {VERSION, dex} = require('./showdown');
 const events = require('./events');
 const {memoised} = require('./memoised');
 

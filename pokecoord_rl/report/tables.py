@@ -92,16 +92,17 @@ def _metric_rows(results: Sequence[Result]) -> Iterable[list[str]]:
             yield [name.replace("_", " "), *("-" if value is None else f"{value:.3f}" for value in values)]
 
 
-def print_comparison(comparison: Result) -> None:
-    say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
-    rows = []
+def change_rows(comparison: Result) -> Iterable[list[str]]:
+    """For each measure: before, after, the difference and its interval."""
     for label, key, scale, form in (("Wins (%)", "win_rate", 100, ".1f"), ("HP margin", "hp_margin", 1, ".3f")):
         change = comparison[key]
         levels = [format(change[when] * scale, form) for when in ("before", "after")]
-        rows.append(
-            [label, *levels, f"{change['difference'] * scale:+{form}}", _span(change["ci95"], f"+{form}", scale)]
-        )
-    table(["", "Before", "After", "Difference", "95% interval"], rows)
+        yield [label, *levels, f"{change['difference'] * scale:+{form}}", _span(change["ci95"], f"+{form}", scale)]
+
+
+def print_comparison(comparison: Result) -> None:
+    say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
+    table(["", "Before", "After", "Difference", "95% interval"], change_rows(comparison))
     for line in comparison["changed"]:
         say(f"After, {line}.")
 

@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import Any
 
 from pokecoord_rl.evaluate.compare import compare
-from pokecoord_rl.report.tables import print_rows, say, table
+from pokecoord_rl.report.tables import change_rows, print_rows, say, table
 from pokecoord_rl.report.wandb_mirror import Mirror
 from pokecoord_rl.rollout.records import read_records
-from pokecoord_rl.train.folder import Evaluated, RunFolder
+from pokecoord_rl.train.folder import RunFolder
 
 _SHOWN = ("reward", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
 _LINES_PER_RUN = 25
@@ -49,15 +49,6 @@ class Progress(ExitStack):
                 say(f"checkpoint-{step} wins {summary['results'][0]['win_rate']:.1%} against {opponent}")
 
 
-def _change_rows(first: Evaluated, last: Evaluated) -> list[list[str]]:
-    change, rows = compare(first.folder, last.folder), []
-    for name, key, form, scale in (("wins, %", "win_rate", ".1f", 100), ("HP margin", "hp_margin", ".3f", 1)):
-        before, after, difference = (change[key][part] * scale for part in ("before", "after", "difference"))
-        interval = " to ".join(f"{bound * scale:+{form}}" for bound in change[key]["ci95"])
-        rows.append([first.opponent, name, f"{before:{form}}", f"{after:{form}}", f"{difference:+{form}}", interval])
-    return rows
-
-
 def print_outcome(folder: RunFolder) -> None:
     if not folder.finished:
         say(f"Stopped at checkpoint-{folder.last_step}. The same command resumes.")
@@ -68,8 +59,9 @@ def print_outcome(folder: RunFolder) -> None:
         first, last = series[0][0], series[0][-1]
         battles = first.summary["results"][0]["battles"]
         say(f"\nCheckpoint {first.step} against checkpoint {last.step}, on the same {battles} held-out battles")
-        rows = [row for every in series for row in _change_rows(every[0], every[-1])]
-        table(["opponent", "measure", "before", "after", "change", "paired 95% interval"], rows)
+        changes = ((every[0].opponent, compare(every[0].folder, every[-1].folder)) for every in series)
+        rows = ([opponent, *row] for opponent, change in changes for row in change_rows(change))
+        table(["Opponent", "", "Before", "After", "Difference", "paired 95% interval"], rows)
         say(f"A conversation at checkpoint {last.step}:")
         for call in next(read_records(last.folder))["calls"]:
             if call["turn"] <= _SAMPLE_TURNS:

@@ -7,13 +7,16 @@ import numpy as np
 import torch
 
 from pokecoord_rl.models.window import Layout
+from pokecoord_rl.train import recurrent_tree
 from pokecoord_rl.train.rows import Merging, Row
 
 Batch = dict[str, torch.Tensor]
 
 
 def merging_for(config: Any, max_tokens: int) -> Merging:
-    return Merging(max_tokens, None if Layout.of(config).recurrent else config.get_text_config().hidden_size)
+    text = config.get_text_config()
+    may_branch = text.model_type == recurrent_tree.MODEL_TYPE or not Layout.of(config).recurrent
+    return Merging(max_tokens, text.hidden_size if may_branch else None)
 
 
 def collate(rows: Sequence[Row]) -> Batch:
@@ -34,17 +37,21 @@ def collate(rows: Sequence[Row]) -> Batch:
         "advantages": joined("advantages").float(),
     }
     if any(row.branches for row in rows):
-        batch |= {"positions": padded("positions", 0), "ends": padded("ends", width)}
+        # Padding goes on counting, so that it is one stretch and not many branches.
+        positions = [np.r_[row.positions, row.positions[-1] + 1 + np.arange(width - len(row.ids))] for row in rows]
+        batch |= {"positions": torch.from_numpy(np.array(positions)), "ends": padded("ends", width)}
     return batch
 
 
 def score(model: Any, backbone: Any, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
     """Log-probabilities and entropies, [1, sampled token], from the fused head that TRL's trainers add."""
-    tree = {}
+    tree: dict[str, Any] = {}
     if "ends" in batch:
         index = torch.arange(batch["ends"].shape[1], device=batch["ends"].device)
         visible = (index <= index[:, None]) & (index[:, None] < batch["ends"][:, None, :])
         tree = {"attention_mask": visible[:, None], "position_ids": batch["positions"]}
+        if backbone.config.model_type == recurrent_tree.MODEL_TYPE:
+            tree["attention_mask"] = recurrent_tree.tree_masks(backbone, visible[:, None], batch["positions"])
 
     def keep_sources(_: Any, __: Any, output: Any) -> None:
         output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[batch["sources"]][None]

@@ -34,7 +34,7 @@ class Row:
 class Merging(NamedTuple):
     max_tokens: int
     width: int | None
-    """The model's, if rows may branch. A recurrent layer would carry one branch's state into the next."""
+    """The model's, if its layers can keep the branches of a row apart."""
 
     def pays(self, row: int, shared: int, previous: int, length: int) -> bool:
         new = length - shared

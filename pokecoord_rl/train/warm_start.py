@@ -55,6 +55,8 @@ class _Trainer(SFTTrainer):
 
 def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, out: Path) -> None:
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
+    if settings.replies_per_call == 1:  # a row is then one conversation, so that `rows_per_step` of them fit in memory
+        merging = merging._replace(width=None)
     with Worker() as worker:
         chosen = (record for record in read_records(records) if record["result"] == "win" or not settings.only_wins)
         rows = [

@@ -9,11 +9,12 @@ sampling: {max_tokens: 6}
 credit: battle
 reward: {win: 0.5, hp_margin: 1, invalid_reply: -0.02}
 num_generations: 6
+scale_rewards: true
 
-max_steps: 60
+max_steps: 80
 draws_per_step: 2
 steps_per_batch: 2
 learning_rate: 2e-3
-batch_tokens: 1536
-save_steps: 60
+batch_tokens: 1024
+save_steps: 80
 evaluation: {battles: 0}  # docs/training.md has the command

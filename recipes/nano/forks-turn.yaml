@@ -7,15 +7,15 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: turn
-forks: {turns: 2, lucks: 3}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.1}
+forks: {turns: 2, lucks: 2}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
 num_generations: 6
 scale_rewards: true
 
-max_steps: 80
+max_steps: 50
 draws_per_step: 1
 steps_per_batch: 5
 learning_rate: 2e-3
-batch_tokens: 1536
-save_steps: 80
+batch_tokens: 1024
+save_steps: 50
 evaluation: {battles: 0}  # docs/training.md has the command

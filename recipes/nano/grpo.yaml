@@ -4,10 +4,10 @@ output_dir: runs/demo
 lora: {r: 16, alpha: 32}
 warm_start:
   teacher: bot:babbler
-  battles: 600
+  battles: 400
   replies_per_call: 8
   all_weights: true
-  learning_rate: 0.007
+  learning_rate: 0.003
   rows_per_step: 4
 
 mode: one-message
@@ -15,14 +15,15 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: turn
-forks: {turns: 2, lucks: 1}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.1}
+forks: {turns: 2, lucks: 2}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
 num_generations: 6
+scale_rewards: true
 
-max_steps: 240
+max_steps: 150
 draws_per_step: 2
-steps_per_batch: 10
+steps_per_batch: 5
 learning_rate: 2e-3
 batch_tokens: 1024
-save_steps: 120
-evaluation: {battles: 200, opponents: ["bot:max-damage", "bot:random"], concurrency: 128}
+save_steps: 75
+evaluation: {battles: 200, opponents: ["bot:max-damage", "bot:random"], temperature: 0.5, concurrency: 128}

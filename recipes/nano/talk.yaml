@@ -4,10 +4,10 @@ output_dir: runs/talk
 lora: {r: 16, alpha: 32}
 warm_start:
   teacher: bot:babbler
-  battles: 800
+  battles: 500
   replies_per_call: 8
   all_weights: true
-  learning_rate: 0.007
+  learning_rate: 0.003
   rows_per_step: 4
 
 mode: one-message
@@ -21,10 +21,10 @@ reward: {win: 0, hp_margin: 1, invalid_reply: -0.03}
 num_generations: 4
 scale_rewards: true
 
-max_steps: 400
+max_steps: 150
 draws_per_step: 2
 steps_per_batch: 5
-learning_rate: 2e-3
+learning_rate: 1e-3
 batch_tokens: 1536
 save_steps: 50
 evaluation: {battles: 0}  # docs/training.md has the commands, which add the controls

@@ -28,6 +28,8 @@ class _Fixed(InProcess):
     def batch(self, trainer, step):
         rng = random.Random(step)
         shares = [[_sample(rng) for _ in range(count)] for count in ROWS[step]]
+        # Only the first rank's rows branch, so the ranks take different paths through a recurrent layer.
+        shares[0] += [Sample(_sample(rng).tokens._replace(prompt=one.tokens.prompt), 1.0) for one in shares[0]]
         own = shares[trainer.args.process_index] if trainer.args.world_size > 1 else shares[0] + shares[1]
         return Played([Experience(own)], step, 0)
 
@@ -46,7 +48,10 @@ def train(model, out):
     if arguments.process_index == 0:
         policy.save_pretrained(Path(out) / "checkpoint-0")
     trainer = TeamTrainer(policy, tokenizer, arguments, recipe, _Fixed(None))
+    if plugin := trainer.accelerator.state.deepspeed_plugin:  # or weights this small would never be gathered in step
+        plugin.deepspeed_config["zero_optimization"]["stage3_param_persistence_threshold"] = 0
     trainer.train()
+    assert not any(getattr(weight, "ds_persist", False) for weight in policy.parameters())
     with trainer.source.policy(trainer), torch.no_grad():
         base = {name: weight.clone() for name, weight in policy.named_parameters() if "lora_" not in name}
         found = {"logprobs": policy(PROBE).logits.log_softmax(-1), "base": base}

@@ -1,12 +1,13 @@
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from trl.trainer.utils import add_fused_lm_head
 
 from pokecoord_rl.game.calls import Tokens
 from pokecoord_rl.models.local import load_model
 from pokecoord_rl.train.forward import backbone_of, collate, merging_for, score
+from pokecoord_rl.train.recurrent_tree import Stretches
 from pokecoord_rl.train.rows import Merging, Sample, bucket, build_rows
 from tests.tiny import save_tiny
 
@@ -57,12 +58,28 @@ def test_buckets_keep_to_the_token_budget_with_padding():
     assert all(len(each) == 1 or collate(each)["input_ids"].numel() <= 25 for each in buckets)
 
 
-@pytest.mark.parametrize("kind", ["qwen3", "qwen3.5"])
-def test_merged_rows_give_the_gradient_of_one_plain_row_a_call(kind, tmp_path):
-    model = load_model(save_tiny(tmp_path, kind), torch.float32)[0]
-    start = list(range(10, 50))
+@given(st.lists(st.tuples(ids, ids), min_size=2, max_size=8), st.integers(1, 30))
+def test_the_stretches_before_a_token_are_exactly_its_past(calls, budget):
+    rows = build_rows([sample(*call) for call in [*calls, ([4, 4], [1, 1]), ([4, 4], [2, 2])]], Merging(budget, 64))
+    batch = collate(rows)
+    assume("positions" in batch)
+    tree, paths, pasts = Stretches.of(batch["positions"]), {-1: ()}, []
+    for n, stretch in enumerate(batch["input_ids"].flatten().split(tree.lengths)):
+        trunk = paths[tree.follows[n]]
+        paths[n] = (*trunk, *stretch.tolist())
+        pasts += [paths[n][: end + 1] for end in range(len(trunk), len(paths[n]))]
+    assert [pasts[source] for source in batch["sources"]] == [past_of(r, s) for r in rows for s in r.sources]
+
+
+@pytest.mark.parametrize(("kind", "recompute"), [("qwen3", False), ("qwen3.5", False), ("qwen3.5", True)])
+def test_merged_rows_give_the_gradient_of_one_plain_row_a_call(kind, recompute, tmp_path):
+    model = load_model(save_tiny(tmp_path, kind), torch.float32)[0].train()
+    for name, weight in model.named_parameters():
+        if name.endswith("A_log"):  # a state that is soon forgotten would hide a branch that started from the wrong one
+            weight.data.fill_(-4)
+    start = list(range(10, 90))
     samples = [sample(start, [1, 2, 3], 1.0), sample(start, [1, 5], -2.0), sample([*start, 1, 2, 3, 8, 9], [4, 4], 0.5)]
-    samples += [sample(start[:30] + [6] * 7, [2], -1.0), sample([5, 5, 5], [7, 8], 3.0)]
+    samples += [sample(start[:70] + [6] * 7, [2], -1.0), sample([5, 5, 5], [7, 8], 3.0)]
     for tokens, advantage in samples:
         logits = model(torch.tensor([tokens.prompt + tokens.completion])).logits[0, len(tokens.prompt) - 1 : -1]
         (advantage * logits.log_softmax(-1).gather(1, torch.tensor(tokens.completion)[:, None]).sum()).backward()
@@ -71,7 +88,9 @@ def test_merged_rows_give_the_gradient_of_one_plain_row_a_call(kind, tmp_path):
 
     add_fused_lm_head(model, outputs=("log_probs", "entropy"))
     rows = build_rows(samples, merging_for(model.config, 4096))
-    assert len(rows) == {"qwen3": 2, "qwen3.5": 3}[kind]
+    assert [row.branches for row in rows] == [False, True]
+    if recompute:
+        model.activation_checkpointing_enable()
     batch = collate(rows)
     (score(model, backbone_of(model), batch)[0] * batch["advantages"]).sum().backward()
     for weight, expected in zip(model.parameters(), plain, strict=True):
