@@ -104,8 +104,9 @@ class Sampler:
             start, end = sharers[0].unread
             return start > 0, end - start
 
-        # Padding would run into a recurrent state, so there only equal lengths share a batch.
-        for _, alike in groupby(sorted(missing, key=shape), key=shape if self._layout.recurrent else lambda _: 0):
+        # Rows with a recurrent state to go on from cannot share a batch with rows that have none.
+        alike_in = 0 if not self._layout.recurrent else 1 if self._layout.free_rows else 2
+        for _, alike in groupby(sorted(missing, key=shape), key=lambda sharers: shape(sharers)[:alike_in]):
             batch: list[list[Job]] = []
             for sharers in alike:
                 length = shape(sharers)[1]
@@ -121,7 +122,7 @@ class Sampler:
         width = max(map(len, pieces))
         window = Window(self._model, self._layout, [job.past for job in leaders], width)
         ids = torch.tensor([piece + (0,) * (width - len(piece)) for piece in pieces])
-        logits = window.read(ids, [len(piece) - 1 for piece in pieces])
+        logits = window.read(ids, [len(piece) for piece in pieces])
         self.tokens_run += sum(map(len, pieces))
         for row, sharers in enumerate(readers):
             segment = window.segment(row, len(pieces[row]), logits)

@@ -1,13 +1,15 @@
 """The state that a model keeps of a stretch of tokens, and a batch assembled from such stretches."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers.cache_utils import Cache, DynamicLayer, LinearAttentionLayer
+from transformers.cache_utils import Cache, DynamicLayer
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.models.recurrent import MODEL_TYPE, RecurrentLayer, skipping
 
 _RECURRENT = "linear_attention"
 
@@ -35,6 +37,8 @@ class Layout:
     kinds: tuple[str, ...]
     heads: int
     channels: int
+    free_rows: bool
+    """Whether rows may be padded and may branch. Of recurrent layers, only Qwen3.5's have been taught that."""
 
     @classmethod
     def of(cls, config: Any) -> "Layout":
@@ -43,7 +47,8 @@ class Layout:
         if others := set(kinds) - {"full_attention", _RECURRENT}:
             raise PokecoordError(f"In-process sampling does not handle {min(others)} layers. Serve the model instead.")
         heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
-        return cls(kinds, heads, getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads)
+        channels = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+        return cls(kinds, heads, channels, _RECURRENT not in kinds or text.model_type == MODEL_TYPE)
 
     @property
     def recurrent(self) -> bool:
@@ -93,21 +98,24 @@ class Window:
         self._positions = torch.arange(self._start + room, device=device) - first[:, None]
         stores = iter(self._store)
         layers = [
-            LinearAttentionLayer() if kind == _RECURRENT else _RoomyLayer(next(stores), self._start)
-            for kind in layout.kinds
+            RecurrentLayer() if kind == _RECURRENT else _RoomyLayer(next(stores), self._start) for kind in layout.kinds
         ]
-        self._recurrent = [layer for layer in layers if isinstance(layer, LinearAttentionLayer)]
+        self._recurrent = [layer for layer in layers if isinstance(layer, RecurrentLayer)]
         for n, layer in enumerate(self._recurrent if self._start else ()):
             layer.update_conv_state(torch.stack([past[-1].recurrent[n][0] for past in pasts]))
             layer.update_recurrent_state(torch.stack([past[-1].recurrent[n][1] for past in pasts]))
         self._cache = Cache(layers=layers)
 
-    def read(self, ids: torch.Tensor, last: Sequence[int] | None = None) -> torch.Tensor:
-        """Feeds [row, token] ids and returns each row's logits at `last`, by default its last token."""
+    def read(self, ids: torch.Tensor, lengths: Sequence[int] = ()) -> torch.Tensor:
+        """Feeds [row, token] ids and returns each row's next logits. With `lengths`, the rest of a row is padding."""
         start, self._used = self._used, self._used + ids.shape[1]
-        rows, columns = torch.arange(len(ids)), -1 if last is None else torch.tensor(last)
-        head = self._model.get_output_embeddings()
-        with head.register_forward_pre_hook(lambda _, hidden: hidden[0][rows, columns][:, None]):
+        rows, columns = torch.arange(len(ids)), torch.tensor(lengths or [ids.shape[1]]) - 1
+        padded = torch.arange(ids.shape[1]) > columns[:, None]
+        head, skips = self._model.get_output_embeddings(), self._recurrent and padded.any()
+        with (
+            head.register_forward_pre_hook(lambda _, hidden: hidden[0][rows, columns][:, None]),
+            skipping(self._model, self._recurrent, padded.to(self._store.device)) if skips else nullcontext(),
+        ):
             output = self._model(
                 input_ids=ids.to(self._store.device),
                 attention_mask=self._positions[:, : self._used] >= 0,
@@ -118,7 +126,7 @@ class Window:
         return output.logits[:, 0]
 
     def segment(self, row: int, length: int, logits: torch.Tensor) -> Segment:
-        """The first `length` tokens fed to a row. With recurrent layers, that must be all of them so far."""
+        """The first `length` tokens fed to a row. With recurrent layers, that must be all but its padding."""
         states = [(each.conv_states[0][row].clone(), each.recurrent_states[0][row].clone()) for each in self._recurrent]
         kept = self._store[:, :, row, :, self._start : self._start + length].clone()
         return Segment(kept, states, logits[row].clone())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from pokecoord_rl.models.recurrent import MODEL_TYPE
 from pokecoord_rl.models.window import Layout
 from pokecoord_rl.train import recurrent_tree
 from pokecoord_rl.train.rows import Merging, Row
@@ -15,7 +16,7 @@ Batch = dict[str, torch.Tensor]
 
 def merging_for(config: Any, max_tokens: int) -> Merging:
     text = config.get_text_config()
-    may_branch = text.model_type == recurrent_tree.MODEL_TYPE or not Layout.of(config).recurrent
+    may_branch = Layout.of(config).free_rows
     return Merging(max_tokens, text.hidden_size if may_branch else None)
 
 
@@ -50,7 +51,7 @@ def score(model: Any, backbone: Any, batch: Batch) -> tuple[torch.Tensor, torch.
         index = torch.arange(batch["ends"].shape[1], device=batch["ends"].device)
         visible = (index <= index[:, None]) & (index[:, None] < batch["ends"][:, None, :])
         tree = {"attention_mask": visible[:, None], "position_ids": batch["positions"]}
-        if backbone.config.model_type == recurrent_tree.MODEL_TYPE:
+        if backbone.config.model_type == MODEL_TYPE:
             tree["attention_mask"] = recurrent_tree.tree_masks(backbone, visible[:, None], batch["positions"])
 
     def keep_sources(_: Any, __: Any, output: Any) -> None:

@@ -10,8 +10,6 @@ from torch.nn import functional
 from transformers.activations import ACT2FN
 from transformers.models.qwen3_5.modeling_qwen3_5 import Qwen3_5GatedDeltaNet, torch_chunk_gated_delta_rule
 
-MODEL_TYPE = "qwen3_5_text"
-
 
 @dataclass(frozen=True)
 class Stretches:
