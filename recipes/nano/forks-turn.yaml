@@ -8,13 +8,12 @@ sampling: {max_tokens: 6}
 
 credit: turn
 forks: {turns: 2, lucks: 2}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+reward: {win: 0, hp_margin: 1, invalid_reply: -0.01}
 num_generations: 6
 scale_rewards: true
 
 max_steps: 50
 draws_per_step: 1
-steps_per_batch: 5
 learning_rate: 2e-3
 batch_tokens: 1024
 save_steps: 50
