@@ -13,7 +13,6 @@ scale_rewards: true
 
 max_steps: 80
 draws_per_step: 2
-steps_per_batch: 2
 learning_rate: 2e-3
 batch_tokens: 1024
 save_steps: 80

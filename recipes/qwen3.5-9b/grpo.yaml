@@ -19,6 +19,7 @@ credit: turn  # use `message` with `sight: blind`
 forks: {turns: 2, lucks: 4}
 reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
 num_generations: 6
+scale_rewards: true
 
 max_steps: 400
 draws_per_step: 4
