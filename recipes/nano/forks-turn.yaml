@@ -14,7 +14,7 @@ scale_rewards: true
 
 max_steps: 50
 draws_per_step: 1
-learning_rate: 2e-3
+learning_rate: 1e-3
 batch_tokens: 1024
 save_steps: 50
 evaluation: {battles: 0}  # docs/training.md has the command
