@@ -111,10 +111,11 @@ def test_256_battles_keep_nine_tenths_of_their_requests_in_flight(tmp_path):
         enough.wait(600)
         run.kill()
         run.communicate()
-    steady = arrivals[256 : 256 * rounds]
-    in_flight = len(steady) * delay / (steady[-1] - steady[0])
+    # Requests come in bursts, so only the part of each that falls within the window counts.
+    begin, end = arrivals[256], arrivals[256 * rounds - 1]
+    in_flight = sum(max(0, min(at + delay, end) - max(at, begin)) for at in arrivals) / (end - begin)
     print(f"{in_flight:.1f} of 256 in flight")
-    assert in_flight >= 0.9 * 256
+    assert 0.9 * 256 <= in_flight <= 256
 
 
 @pytest.fixture
