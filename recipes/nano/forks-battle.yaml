@@ -13,7 +13,7 @@ scale_rewards: true
 
 max_steps: 80
 draws_per_step: 2
-learning_rate: 5e-4  # at the other recipes' 2e-3, this noisier gradient ruins the form of replies
+learning_rate: 5e-4  # at 2e-3 this noisier gradient ruins the form of replies
 batch_tokens: 1024
 save_steps: 80
 evaluation: {battles: 0}  # docs/training.md has the command
