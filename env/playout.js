@@ -1,103 +1,83 @@
 'use strict';
-// Scores forks: plays given choices from a position, then lets a scripted player go on for every seat.
-const {PRNG, dex} = require('./showdown');
-const {apply, choose, spell} = require('./battles');
+// Plays on from a position with scripts in the seats: to score forks, and to make battles for the value model.
+const {PRNG} = require('./showdown');
+const {apply, choose, replay, spell} = require('./battles');
+const {features, winChance} = require('./features');
 const {copier, mark} = require('./rewind');
+const {SCRIPTS, atRandom} = require('./scripts');
 
-const SPREAD = new Set(['allAdjacent', 'allAdjacentFoes']);
-const AIMED = new Set(['normal', 'any', 'adjacentFoe']);
 const TURNS_TO_THE_END = 50;
 
-const matchups = new Map();
-function matchup(attacking, defending) {
-  let row = matchups.get(attacking);
-  if (!row) matchups.set(attacking, row = new Map());
-  if (!row.has(defending)) {
-    row.set(defending, dex.getImmunity(attacking, defending) ? 2 ** dex.getEffectiveness(attacking, defending) : 0);
-  }
-  return row.get(defending);
+/** Every seat that is asked chooses before any choice is made known. Returns the lines of the input log. */
+function decide(battle, pick) {
+  const picks = battle.sides.filter(side => side.requestState).map(side => [side, pick(side)]);
+  for (const [side, choice] of picks) choose(side, choice);
+  return picks.map(([side, choice]) => `>${side.id} ${choice}`);
 }
 
-const typesOf = pokemon => pokemon.terastallized && pokemon.terastallized !== 'Stellar' ?
-  [pokemon.terastallized] : pokemon.types;
-
-function boosted(pokemon, stat) {
-  const stage = pokemon.boosts[stat];
-  return pokemon.storedStats[stat] * (stage >= 0 ? (2 + stage) / 2 : 2 / (2 - stage));
-}
-
-/** Expected damage in arbitrary units, from the facts that the max-damage bot uses. */
-function damage(user, move, target) {
-  const physical = move.category === 'Physical';
-  let power = (move.basePower || 60) * (Array.isArray(move.multihit) ? 3 : move.multihit || 1);
-  if (user.types.includes(move.type) || user.terastallized === move.type) power *= 1.5;
-  for (const type of typesOf(target)) power *= matchup(move.type, type);
-  if (move.accuracy !== true) power *= move.accuracy / 100;
-  return power * boosted(user, physical ? 'atk' : 'spa') / boosted(target, physical ? 'def' : 'spd') / target.maxhp;
-}
-
-function scriptedChoice(side) {
-  if (side.requestState === 'switch') return 'default';
-  const user = side.active[0];
-  const foes = side.foes();
-  const ally = side.allySide.active[0];
-  let best = 'default', most = 0;
-  for (const slot of side.activeRequest.active[0].moves) {
-    const known = user.moveSlots.find(own => own.id === slot.id);
-    if (!slot.target || !known || known.disabled || slot.disabled) continue;
-    const move = dex.moves.getByID(slot.id);
-    if (move.category === 'Status' || (move.id === 'fakeout' && user.activeMoveActions)) continue;
-    let total = 0;
-    for (const foe of foes) {
-      const dealt = damage(user, move, foe);
-      total += dealt;
-      if (AIMED.has(slot.target) && dealt > most) [best, most] = [`move ${slot.id} ${foe.side.n < 2 ? 1 : 2}`, dealt];
-    }
-    if (AIMED.has(slot.target)) continue;
-    total *= SPREAD.has(slot.target) ? (foes.length > 1 ? 0.75 : 1) : 1 / foes.length;
-    if (slot.target === 'allAdjacent' && ally.hp) total -= 0.75 * damage(user, move, ally);
-    if (total > most) [best, most] = [`move ${slot.id}`, total];
-  }
-  return best;
-}
-
-function playOn(battle, choices, turns) {
+function playOn(battle, choices, turns, script) {
   const lastTurn = battle.turn + (turns ?? TURNS_TO_THE_END);
   while (!battle.ended && battle.turn < lastTurn) {
-    const asked = battle.sides.filter(side => side.requestState);
-    const picks = asked.map(side => choices[side.id] ? spell(side, choices[side.id]) : scriptedChoice(side));
-    asked.forEach((side, i) => choose(side, picks[i]));
+    decide(battle, side => choices[side.id] ? spell(side, choices[side.id]) : script(side));
     choices = {};
   }
 }
 
-/** [the winning side or null, the HP margin], for side 0. */
-function standing(battle) {
+/** [the winning side or null, the HP margin, the chance of winning or null without `weights`], for side 0. */
+function standing(battle, weights) {
   let margin = 0;
   for (const side of battle.sides) {
     for (const pokemon of side.pokemon) margin += (side.n % 2 ? -1 : 1) * pokemon.hp / pokemon.maxhp / 6;
   }
-  return [battle.winner ? battle.sides.find(side => side.name === battle.winner).n % 2 : null, margin];
+  const winner = battle.winner ? battle.sides.find(side => side.name === battle.winner).n % 2 : null;
+  if (battle.ended) return [winner, margin, winner === null ? 0.5 : 1 - winner];
+  return [winner, margin, weights ? winChance(battle, weights) : null];
 }
 
 /**
- * Each fork has `at` (how many inputs precede it, ascending), `versions` (choices by seat), `lucks` (seeds)
- * and `turns`. Returns a standing by fork, version and luck.
+ * Each fork has `at` (how many inputs precede it, ascending), `versions` (choices by seat), `lucks` (seeds),
+ * `turns`, `script` and `value_model`. Returns a standing by fork, version and luck.
  */
 function score(inputs, forks, inPlace) {
   let battle = null, applied = 0;
-  return forks.map(({at, versions, lucks, turns}) => {
+  return forks.map(({at, versions, lucks, turns, script, value_model: model}) => {
     while (applied < at) battle = apply(battle, inputs[applied++]);
     const restore = inPlace ? mark(battle) : copier(battle);
     return versions.map(choices => lucks.map(luck => {
       const fork = inPlace ? battle : restore();
       fork.prng = new PRNG(luck);
-      playOn(fork, choices, turns);
-      const result = standing(fork);
+      playOn(fork, choices, turns, SCRIPTS[script]);
+      const result = standing(fork, model?.weights);
       if (inPlace) restore();
       return result;
     }));
   });
 }
 
-module.exports = {score, standing};
+/** A whole battle from its opening. `scripts` has one for each side; a share `noise` of choices is random. */
+function scripted({inputs, scripts, noise, seed}) {
+  const battle = replay(inputs), prng = new PRNG(seed), log = [...inputs], turnStarts = [];
+  const pick = side => prng.random() < noise ? atRandom(side, prng) : SCRIPTS[scripts[side.n % 2]](side);
+  while (!battle.ended && battle.turn <= TURNS_TO_THE_END) {
+    if (battle.requestState === 'move') turnStarts.push(log.length);
+    log.push(...decide(battle, pick));
+  }
+  return {inputs: log, turn_starts: turnStarts};
+}
+
+/** Who won a recorded battle, and the features and HP margin at the start of each of its turns. */
+function positions(inputs) {
+  const rows = [], margins = [];
+  let battle = null, names = [];
+  for (const line of inputs) {
+    battle = apply(battle, line);
+    if (battle.ended || battle.turn <= rows.length) continue;
+    const found = features(battle);
+    names = found.map(([name]) => name);
+    rows.push(found.flatMap(([, early, late]) => [early, late]));
+    margins.push(standing(battle)[1]);
+  }
+  return {winner: standing(battle)[0], names, rows, margins};
+}
+
+module.exports = {positions, score, scripted, standing};

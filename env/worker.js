@@ -45,6 +45,8 @@ const commands = {
   check: ({id, seat, choices}) => battles.check(live.get(id).getSide(seat), choices),
   close: ({id}) => live.delete(id),
   score: ({inputs, forks}) => playout.score(inputs, forks, fast),
+  scripted: playout.scripted,
+  positions: ({inputs}) => playout.positions(inputs),
   usage: () => ({battles: live.size, cpu_seconds: (({user, system}) => (user + system) / 1e6)(process.cpuUsage())}),
 };
 

@@ -1,5 +1,6 @@
 """The `pokecoord` command. Commands import what they need inside their bodies, so that `--help` starts at once."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -11,6 +12,7 @@ from pokecoord_rl.errors import PokecoordError
 MODULES = [
     "study",
     "train",
+    "value",
     "puzzles",
     "leaderboard",
     "report",
@@ -32,6 +34,10 @@ for _module in MODULES:
 
 
 def main() -> None:
+    # Both are read when torch loads. Threads that spin while they wait starve each other beside another job,
+    # and without huge pages a CPU spends much of a pass on page faults.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         app(prog_name="pokecoord")
     except (PokecoordError, OSError) as error:

@@ -14,7 +14,7 @@ puzzles = typer.Typer(help="Score a team on coordination puzzles, or mine new on
 app.add_typer(puzzles, name="puzzles")
 
 
-def _require_new(path: Path | None) -> None:
+def require_new(path: Path | None) -> None:
     if path and path.exists():
         raise PokecoordError(f"{path} exists already. Choose another --out.")
     if path:
@@ -44,7 +44,7 @@ def score(
     from pokecoord_rl.report.tables import print_rows
     from pokecoord_rl.rollout.specs import parse_spec
 
-    _require_new(out)
+    require_new(out)
     flags = given(team=team, partner=partner, modes=mode, concurrency=concurrency, **{"style.hints": hints})
     study = validate(Study, with_overrides({}, flags | sampling_flags(temperature, max_tokens, thinking, extra)))
     first, second = (parse_spec(spec, study.style, study.sampling) for spec in (team, partner or team))
@@ -70,7 +70,7 @@ def mine(
     from pokecoord_rl.evaluate import puzzle_mining
     from pokecoord_rl.sim.worker import Worker
 
-    _require_new(out)
+    require_new(out)
     with Worker() as worker, out.open("w", encoding="utf-8", buffering=1) as lines:
         found = puzzle_mining.mine(worker, "puzzle" if held_out else "train-puzzle", seed)
         for puzzle in track(islice(found, count), "Mining", count):

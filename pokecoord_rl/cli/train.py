@@ -30,6 +30,7 @@ def train(
 
     recipe = load_recipe(config, parse_overrides(context.args))
     folder = RunFolder(recipe.output_dir)
+    recipe = folder.continued(recipe)
     folder.check(recipe)
     with check_inputs(recipe) as playground:
         if dry_run:

@@ -9,7 +9,6 @@ from scipy.stats import sem
 
 from pokecoord_rl.evaluate.puzzles import Choices, Puzzle, values
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.view import View
 from pokecoord_rl.players.bots import hardest_hit
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.sim.worker import Worker
@@ -30,20 +29,12 @@ class Position(NamedTuple):
     """What the bot chooses in each of the four seats."""
 
 
-def _accepted(battle: Battle, view: View) -> View:
-    tried: list[str] = []
-    for option in view.options:
-        if option in view.options and (corrected := battle.refusal(view, [*tried, option.command])):
-            view, tried = corrected, [*tried, option.command]
-    return view
-
-
 def positions(worker: Worker, draw: Draw) -> Iterator[Position]:
     """The turns of one battle at which both seats of the team have a choice."""
     side = draw.number % 2
     with Battle(worker, draw.inputs(worker, side)) as battle:
         while not battle.ended:
-            ours, theirs = ([_accepted(battle, view) for view in battle.views(s, "full")] for s in (side, 1 - side))
+            ours, theirs = ([battle.accepted(view) for view in battle.views(s, "full")] for s in (side, 1 - side))
             habits = {view.seat: hardest_hit(view).command for view in ours + theirs}
             options = {view.seat: [option.command for option in view.options] for view in ours}
             if sum("active" in view.request and len(view.options) > 1 for view in ours) == 2:

@@ -21,7 +21,7 @@ from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.match import Lineup
 from pokecoord_rl.rollout.specs import Roster, Spec
 from pokecoord_rl.seeds import showdown_seed
-from pokecoord_rl.sim.forks import Fork, score
+from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION
 from pokecoord_rl.sim.worker import Worker
 
@@ -60,8 +60,8 @@ def values(
 ) -> np.ndarray:
     """HP margins, [version, luck]. `luck` names the stream, so that each stage can have fresh luck."""
     seeds = [showdown_seed(inputs[0], len(inputs), luck, n) for n in range(lucks)]
-    (standings,) = score(worker, inputs, [Fork(len(inputs), versions, seeds, turns)])
-    return np.array([[standing.seen_from(side)[1] for standing in version] for version in standings])
+    (standings,) = score(worker, inputs, [Fork(len(inputs), versions, seeds, Playout(turns))])
+    return np.array([[standing.seen_from(side).hp_margin for standing in version] for version in standings])
 
 
 def read_puzzles(path: Path) -> list[Puzzle]:

@@ -60,10 +60,10 @@ def rate_difference(a: ArrayLike, b: ArrayLike) -> Estimate:
     return mean_estimate(np.subtract(a, b), bound=1.0, step=0.5)
 
 
-def ratio_estimate(sums: np.ndarray, counts: np.ndarray) -> Estimate:
-    """A mean within ±1 over events of which draws have unequal numbers, by the delta method."""
+def ratio_estimate(sums: np.ndarray, counts: np.ndarray, bound: float = 1.0) -> Estimate:
+    """A mean within ±`bound` over events of which draws have unequal numbers, by the delta method."""
     ratio = sums.sum() / counts.sum()
-    return mean_estimate(ratio + (sums - ratio * counts) / counts.mean(), bound=1.0)
+    return mean_estimate(ratio + (sums - ratio * counts) / counts.mean(), bound)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

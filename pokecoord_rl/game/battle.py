@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pokecoord_rl.game.settings import MAX_TURNS, Sight
 from pokecoord_rl.game.tracker import Tracker
 from pokecoord_rl.game.view import SIDES, Pokemon, View, Viewer, as_owned
+from pokecoord_rl.sim.forks import Ending, Standing
 from pokecoord_rl.sim.worker import SEATS, Worker
 
 Result = Literal["win", "loss", "tie"]
@@ -52,6 +53,11 @@ class Battle:
         """The side's share of its HP left, less the foes' share: from -1 to 1."""
         return -self.sim.margin if side else self.sim.margin
 
+    def ending(self, side: int) -> Ending:
+        """Of a battle that is over."""
+        winner = self.sim.winner
+        return Standing(winner, self.sim.margin, 0.5 if winner is None else 1 - winner).seen_from(side)
+
     def views(self, side: int, sight: Sight) -> list[View]:
         """Of the side's seats that have to choose now."""
         asked = (seat for seat in SIDES[side] if "wait" not in self.sim.requests[seat])
@@ -64,6 +70,14 @@ class Battle:
             return None
         request = self.sim.check(view.seat, commands)
         return view.corrected(request) if request else None
+
+    def accepted(self, view: View) -> View:
+        """The view without the options that a hidden effect forbids. It is for forks: a seat finds out by trying."""
+        tried: list[str] = []
+        for option in view.options:
+            if option in view.options and (corrected := self.refusal(view, [*tried, option.command])):
+                view, tried = corrected, [*tried, option.command]
+        return view
 
     def step(self, commands: Mapping[str, str]) -> None:
         position = len(self.sim.log)

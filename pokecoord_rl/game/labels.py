@@ -1,13 +1,17 @@
-"""How options are named and hinted, in both wordings."""
+"""How options are named and hinted, in each wording."""
+
+from bisect import bisect_left
 
 from pokecoord_rl.game import dex
 from pokecoord_rl.game.damage import damage_by_place, expected, matchup, move_type, net, partner_attacks, struck
 from pokecoord_rl.game.options import Option, Target
-from pokecoord_rl.game.replies import name_key
+from pokecoord_rl.game.replies import DAMAGE_WORDS, name_key
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.view import Pokemon, View
 
 _TOP_BUCKET = 15
+_WORD_LIMITS = (-1e-9, 0, 0.2, 0.35, 0.5, 0.7)
+"""The most damage that each of `DAMAGE_WORDS` stands for. The last word is kept for a knock-out."""
 
 
 def place_name(view: View, target: Target, partners: bool = False) -> str:
@@ -47,9 +51,15 @@ def compact_name(view: View, option: Option, newcomer: str | None = None) -> str
     return f"{word(dex.move(option.move).name)} {'tera-' * option.tera}{option.target.replace('none', 'now')}"
 
 
+def brief_name(view: View, option: Option, newcomer: str | None = None) -> str:
+    if option.kind != "move":
+        return f"{option.kind} {newcomer or view.own.members[option.member].species}"
+    return short_name(view, option._replace(tera=False)) + " Tera" * option.tera
+
+
 def option_numbers(view: View) -> dict[str, int]:
     numbered = list(enumerate(view.options, 1))
-    namings = (short_name, full_name, compact_name)
+    namings = (brief_name, short_name, full_name, compact_name)
     return {name_key(name(view, option)): n for name in namings for n, option in numbered}
 
 
@@ -80,17 +90,38 @@ def _bucket(share: float) -> str:
     return f"{max(-5, min(_TOP_BUCKET, round(share * 10))) * 10}%"
 
 
-def _compact_damage(view: View, dealt: dict[Target, float]) -> str:
+def _knocks_out(view: View, dealt: dict[Target, float]) -> bool:
     foes = ((view.at(place), share) for place, share in dealt.items() if place != "partner")
-    return _bucket(net(dealt)) + "KO" * any(foe and share >= foe.health for foe, share in foes)
+    return any(foe and share >= foe.health for foe, share in foes)
+
+
+def _compact_damage(view: View, dealt: dict[Target, float]) -> str:
+    return _bucket(net(dealt)) + "KO" * _knocks_out(view, dealt)
+
+
+def _type_hint(view: View, option: Option) -> str:
+    factors = _matchups(view, option, view.me)
+    return f"x{max(factors.values()):g} " if factors else ""
+
+
+def brief_label(view: View, option: Option, hints: Hints) -> str:
+    """A damage hint is one word, where a number would take four tokens. It comes first, as in `compact_label`."""
+    name = brief_name(view, option)
+    if hints != "damage":
+        return _type_hint(view, option) * (hints == "types") + name
+    if option.kind != "move" and "active" in view.request:
+        return name
+    share = expected(view, option)
+    dealt = damage_by_place(view, option, view.me, view.partner.active) if option.kind == "move" else {}
+    lethal = share > 0 and _knocks_out(view, dealt)
+    return f"{DAMAGE_WORDS[-1 if lethal else bisect_left(_WORD_LIMITS, share)]} {name}"
 
 
 def compact_label(view: View, option: Option, hints: Hints) -> str:
     """The hint comes first, so that a tiny model can pick a hint and then copy the name that follows it."""
     name = compact_name(view, option)
     if hints == "types":
-        factors = _matchups(view, option, view.me)
-        return f"x{max(factors.values()):g} {name}" if factors else name
+        return _type_hint(view, option) + name
     if hints == "damage" and option.kind == "move":
         return f"{_compact_damage(view, damage_by_place(view, option, view.me, view.partner.active))} {name}"
     return f"next{_bucket(expected(view, option))} {name}" if hints == "damage" else name

@@ -3,21 +3,22 @@
 from dataclasses import replace
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game import compact, text
+from pokecoord_rl.game import brief, compact, text
 from pokecoord_rl.game.calls import Ask, Conversation, Prompt
 from pokecoord_rl.game.settings import Style
 
 CHARACTERS_PER_TOKEN = 3
+_SHORT_WORDINGS = {"brief": brief, "compact": compact}
 
 
 def compose(ask: Ask, style: Style) -> Prompt:
     view = ask.view
     current = tuple(reply for reply in ask.conversation if reply.asked.at == ask.at)
     past = ask.conversation[: len(ask.conversation) - len(current)] if style.memory == "battle" else ()
-    if style.wording == "compact":
+    if short := _SHORT_WORDINGS.get(style.wording):
         # Each call restates the position and the talk. Appending would repeat the options, most of the prompt.
         position = _position(ask, style, current)
-        rules, sheet, user, current = compact.RULES, "", f"{position}\n{compact.talk_text(ask)}", ()
+        rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(ask)}", ()
         shared = len(position)
     else:
         rules, sheet = text.rules_text(ask.rules, style.hints), text.sheet_text(view, ask.rules)
@@ -30,7 +31,7 @@ def compose(ask: Ask, style: Style) -> Prompt:
 def _position(ask: Ask, style: Style, current: Conversation) -> str:
     if current and (last := current[-1].asked).seat == ask.view.seat and not ask.notice:
         return last.user[: last.shared]
-    return compact.position_text(ask.view, style.hints)
+    return _SHORT_WORDINGS[style.wording].position_text(ask.view, style.hints)
 
 
 def _full_message(ask: Ask, style: Style, past: Conversation, current: Conversation) -> str:

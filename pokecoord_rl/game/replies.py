@@ -22,7 +22,8 @@ _SAY = re.compile(rf"\bSAY\b|^{_MARKS}(?i:say)\b")
 _CHOOSE = re.compile(rf"(?<![A-Za-z])CHOOSE(?![A-Za-z])|^{_MARKS}(?i:choose)\b")
 _CHOOSE_IN_PROSE = re.compile(r"\bchoose(?=\W*(?:option )?\d+\W*(?:\(.*\)\W*)?$)", re.IGNORECASE)
 _NUMBER = re.compile(r"[\s*_`:=#<\[(\"']*(?:option\W*)?([0-9]{1,9})(?![0-9%]|\.[0-9]| or [0-9])", re.IGNORECASE)
-_HINT = re.compile(r"\S*%\S*|\(?\bx[\d.]+\)?")
+DAMAGE_WORDS = ("reckless", "harmless", "weak", "mild", "solid", "strong", "huge", "lethal")
+_HINT = re.compile(rf"\S*%\S*|\(?\bx[\d.]+\)?|\b(?:{'|'.join(DAMAGE_WORDS)})\b")
 _TOKEN_LIKE = re.compile(r"<(?=[|｜/\w])|\[(?=/?[A-Z_]{3,}\])")
 
 

@@ -11,7 +11,7 @@ Mode = Literal["free-chat", "one-message", "no-chat", "central"]
 Sight = Literal["full", "field", "blind"]
 Control = Literal["none", "mute", "swap"]
 Hints = Literal["none", "types", "damage"]
-Wording = Literal["full", "compact"]
+Wording = Literal["full", "brief", "compact"]
 Memory = Literal["turn", "battle"]
 
 PROMPT_VERSION = 1

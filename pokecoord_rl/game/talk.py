@@ -45,6 +45,8 @@ class Huddle:
     calls: list[Call] = field(default_factory=list)
     choices: dict[str, Option] = field(default_factory=dict)
     waiting: list[str] = field(default_factory=list)
+    seeded_from: int = 0
+    """Calls before this place do not count towards a later call's seed."""
 
     @classmethod
     def begin(
@@ -94,7 +96,7 @@ class Huddle:
             messages_left=self.rules.talk.messages_per_seat - spoken if len(self.waiting) > 1 else 0,
             notice=notice,
             conversation=self.conversations.get(self.mind(seat), ()),
-            seed=derive(seed, self.at, seat, len(own_calls)),
+            seed=derive(seed, self.at, seat, sum(call.seat == seat for call in self.calls[self.seeded_from :])),
         )
 
     def _arrives(self, event: Said | Chose) -> bool:

@@ -1,9 +1,9 @@
-"""Samples many calls together, reading each shared prefix once. Calls join and leave between short bursts."""
+"""Samples many calls together. A prefix that they share, of a prompt or a reply, goes through the model once."""
 
 import random
 from array import array
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -13,12 +13,13 @@ import torch
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from pokecoord_rl.models.chat import Encoded
-from pokecoord_rl.models.window import Layout, Segment, Window
+from pokecoord_rl.models.window import Layout, Scratch, Segment, Window
 from pokecoord_rl.players.llm import Sampling
 
 _BURST = 32
 _MAX_ROWS = 256
-_READ_TOKENS = 4096
+_READ_TOKENS = {"cuda": 4096, "cpu": 1024}
+"""A CPU gains nothing from larger batches, and smaller ones need less padding."""
 _CACHE_TOKENS = 1 << 18
 
 
@@ -37,6 +38,14 @@ class Job:
 
     def __post_init__(self) -> None:
         self._packed = array("i", self.prompt.ids).tobytes()
+        self.chance = self.rng.random()
+        """The random number that picks the next token."""
+
+    def take(self, token: int, logprob: float) -> None:
+        self.completion.append(token)
+        self.logprobs.append(logprob)
+        self.chance = self.rng.random()
+        self.done = token in self.stop_ids or len(self.completion) == self.sampling.max_tokens
 
     @property
     def unread(self) -> tuple[int, int]:
@@ -60,7 +69,7 @@ class Sampler:
         self._cache_bytes = free // 4 if self._layout.recurrent else min(free // 4, _CACHE_TOKENS * token_bytes)
         self._window_tokens = free // 4 // token_bytes
         self._cache: OrderedDict[tuple[int, bytes], Segment] = OrderedDict()
-        self._cached_bytes = 0
+        self._cached_bytes, self._scratch = 0, Scratch(model)
         self.tokens_run = 0
         """Tokens that went through the model, padding aside."""
 
@@ -104,13 +113,14 @@ class Sampler:
             start, end = sharers[0].unread
             return start > 0, end - start
 
+        budget = _READ_TOKENS[self._model.device.type]
         # Rows with a recurrent state to go on from cannot share a batch with rows that have none.
         alike_in = 0 if not self._layout.recurrent else 1 if self._layout.free_rows else 2
         for _, alike in groupby(sorted(missing, key=shape), key=lambda sharers: shape(sharers)[:alike_in]):
             batch: list[list[Job]] = []
             for sharers in alike:
                 length = shape(sharers)[1]
-                if batch and ((len(batch) + 1) * length > _READ_TOKENS or length > 1.3 * shape(batch[0])[1] + 8):
+                if batch and ((len(batch) + 1) * length > budget or length > 1.3 * shape(batch[0])[1] + 8):
                     yield batch
                     batch = []
                 batch.append(sharers)
@@ -120,7 +130,7 @@ class Sampler:
         leaders = [sharers[0] for sharers in readers]
         pieces = [job.prompt.ids[slice(*job.unread)] for job in leaders]
         width = max(map(len, pieces))
-        window = Window(self._model, self._layout, [job.past for job in leaders], width)
+        window = Window(self._model, self._layout, self._scratch, [job.past for job in leaders], width)
         ids = torch.tensor([piece + (0,) * (width - len(piece)) for piece in pieces])
         logits = window.read(ids, [len(piece) for piece in pieces])
         self.tokens_run += sum(map(len, pieces))
@@ -131,30 +141,39 @@ class Sampler:
                 job.past.append(segment)
 
     def _burst(self, jobs: Sequence[Job]) -> None:
-        sampling = jobs[0].sampling
-        steps = min(_BURST, sampling.max_tokens)
-        window = Window(self._model, self._layout, [job.past for job in jobs], steps)
-        logits = torch.stack([job.past[-1].logits for job in jobs])
-        going = list(enumerate(jobs))
-        for fed in range(steps):
-            chances = torch.tensor([0.5 if job.done else job.rng.random() for job in jobs], device=logits.device)
-            tokens, logprobs = pick(logits, sampling, chances)
-            picked = list(zip(tokens.tolist(), logprobs.tolist(), strict=True))
-            for row, job in going:
-                job.completion.append(picked[row][0])
-                job.logprobs.append(picked[row][1])
-                job.done = picked[row][0] in job.stop_ids or len(job.completion) == sampling.max_tokens
-                if job.done and job.continued:
-                    self._keep_reply(job, [window.segment(row, fed, logits)] if fed else [])
-            going = [(row, job) for row, job in going if not job.done]
-            if not going:
-                return
-            logits = window.read(tokens[:, None])
-            self.tokens_run += len(going)
-            if len(going) <= len(jobs) // 2:
+        """Jobs with the same past share a row. It ends when they part ways, or when half of the rows are idle."""
+        sampling, by_past = jobs[0].sampling, _grouped(jobs, lambda job: id(job.past[-1]))
+        for job, picked in _picks(by_past, torch.stack([twins[0].past[-1].logits for twins in by_past])).items():
+            job.take(*picked)
+            if job.done and job.continued:
+                self._keep_reply(job, [])
+        rows = _grouped([job for job in jobs if not job.done], lambda job: (id(job.past[-1]), job.completion[-1]))
+        if not rows:
+            return
+        room = min(_BURST, sampling.max_tokens)
+        window = Window(self._model, self._layout, self._scratch, [twins[0].past for twins in rows], room)
+        for fed in range(1, room + 1):
+            logits = window.read(torch.tensor([[twins[0].completion[-1] if twins else 0] for twins in rows]))
+            busy = sum(map(bool, rows))
+            self.tokens_run += busy
+            if fed == room or busy <= len(rows) // 2:
                 break
-        for row, job in going:
-            job.past.append(window.segment(row, fed + 1, logits))
+            picks = _picks(rows, logits)
+            if any(len({picks[job][0] for job in twins}) > 1 for twins in rows):
+                break
+            for row, twins in enumerate(rows):
+                for job in twins:
+                    job.take(*picks[job])
+                    if job.done and job.continued:
+                        self._keep_reply(job, [window.segment(row, fed, logits)])
+            rows = [[job for job in twins if not job.done] for twins in rows]
+            if not any(rows):
+                return
+        for row, twins in enumerate(rows):
+            if twins:
+                segment = window.segment(row, fed, logits)
+                for job in twins:
+                    job.past.append(segment)
 
     def _keep_reply(self, job: Job, latest: list[Segment]) -> None:
         if parts := job.past[len(job.prompt.breaks) :] + latest:
@@ -162,8 +181,24 @@ class Sampler:
             self._keep(job.reply_key(), Segment(joined, parts[-1].recurrent, parts[-1].logits))
 
 
+def _grouped(jobs: Sequence[Job], key: Callable[[Job], Hashable]) -> list[list[Job]]:
+    groups: dict[Hashable, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(key(job), []).append(job)
+    return list(groups.values())
+
+
+def _picks(rows: Sequence[Sequence[Job]], logits: torch.Tensor) -> dict[Job, tuple[int, float]]:
+    """The next token of each job and its log-probability, from its row's logits. No job is changed."""
+    width = max(map(len, rows))
+    chances = [[job.chance for job in twins] + [0.5] * (width - len(twins)) for twins in rows]
+    sampling = next(twins[0].sampling for twins in rows if twins)
+    tokens, logprobs = (part.tolist() for part in pick(logits, sampling, torch.tensor(chances, device=logits.device)))
+    return {job: (tokens[row][n], logprobs[row][n]) for row, twins in enumerate(rows) for n, job in enumerate(twins)}
+
+
 def pick(logits: torch.Tensor, sampling: Sampling, chances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """A token for each row, by the row's own random number so that its neighbours do not matter.
+    """A token for each of the random numbers in `chances`, [row, job], so that a job's neighbours do not matter.
 
     The model's `generation_config` plays no part: the log-probabilities are of the distribution sampled from.
     """
@@ -175,8 +210,7 @@ def pick(logits: torch.Tensor, sampling: Sampling, chances: torch.Tensor) -> tup
     logprobs = scores.log_softmax(-1)
     if sampling.temperature:
         cumulative = logprobs.exp().cumsum(-1)
-        thresholds = (chances[:, None] * cumulative[:, -1:]).clamp(min=torch.finfo().tiny)
-        tokens = torch.searchsorted(cumulative, thresholds)
+        tokens = torch.searchsorted(cumulative, (chances * cumulative[:, -1:]).clamp(min=torch.finfo().tiny))
     else:
-        tokens = logprobs.argmax(-1, keepdim=True)
-    return tokens[:, 0], logprobs.gather(1, tokens)[:, 0]
+        tokens = logprobs.argmax(-1, keepdim=True).expand_as(chances)
+    return tokens, logprobs.gather(1, tokens)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import torch
@@ -80,15 +81,31 @@ class _RoomyLayer(DynamicLayer):
         return self._used
 
 
+class Scratch:
+    """Memory that one window after another uses. On a CPU, fresh memory costs a third of the sampler's time."""
+
+    def __init__(self, model: Any) -> None:
+        self._values = torch.zeros(0, dtype=model.dtype, device=model.device)
+
+    def shaped(self, shape: Sequence[int]) -> torch.Tensor:
+        """What an earlier window left in it is finite and masked, so it does no harm."""
+        if (size := prod(shape)) > len(self._values):
+            self._values = self._values.new_zeros(0)  # so that the old and the new are never held together
+            self._values = self._values.new_zeros(size)
+        return self._values[:size].view(*shape)
+
+
 class Window:
     """Each row's past, aligned to the right, with room for `room` more tokens."""
 
-    def __init__(self, model: Any, layout: Layout, pasts: Sequence[Sequence[Segment]], room: int) -> None:
+    def __init__(
+        self, model: Any, layout: Layout, scratch: Scratch, pasts: Sequence[Sequence[Segment]], room: int
+    ) -> None:
         self._model, device = model, model.device
         lengths = [sum(segment.length for segment in past) for past in pasts]
         self._start = self._used = max(lengths)
         shape = (layout.attention_layers, 2, len(pasts), layout.heads, self._start + room, layout.channels)
-        self._store = torch.zeros(shape, dtype=model.dtype, device=device)
+        self._store = scratch.shaped(shape)
         for row, past in enumerate(pasts):
             column = self._start - lengths[row]
             for segment in past:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pokecoord_rl.game import dex
 from pokecoord_rl.game.calls import Ask, Reply
 from pokecoord_rl.game.damage import expected, net, partner_attacks
-from pokecoord_rl.game.labels import compact_label, compact_partner_labels, full_name, option_numbers
+from pokecoord_rl.game.labels import brief_label, compact_label, compact_partner_labels, full_name, option_numbers
 from pokecoord_rl.game.mentions import mentions
 from pokecoord_rl.game.options import Option
 from pokecoord_rl.game.replies import name_key
@@ -82,13 +82,32 @@ def babbler(ask: Ask, hints: Hints) -> str:
     return f"CHOOSE {promised[-1] if promised and name_key(promised[-1]) in option_numbers(view) else label}"
 
 
+def novice(ask: Ask, hints: Hints) -> str:
+    """Random legal play in the brief wording. One time in eight it first says which option it will take."""
+    view, rng = ask.view, random.Random(ask.seed)
+    label = brief_label(view, rng.choice(view.options), hints)
+    if ask.sent and name_key(ask.sent[-1]) in option_numbers(view):
+        return f"Choose {ask.sent[-1]}"
+    return f"{'Say' if ask.may_speak and rng.random() < 1 / 8 else 'Choose'} {label}"
+
+
+def eager_tera(ask: Ask, hints: Hints) -> str:
+    """Max-damage, with Tera at once."""
+    view = ask.view
+    with_tera = [option for option in view.options if option.tera and option.target != "partner"]
+    return _choose(view, max(with_tera, key=lambda option: expected(view, option), default=hardest_hit(view)))
+
+
 SCRIPTS: dict[str, Script] = {
     "max-damage": max_damage,
     "max-power": max_power,
     "random": any_option,
     "talker": talker,
     "babbler": babbler,
+    "novice": novice,
+    "eager-tera": eager_tera,
 }
+READ_HINTS = ("babbler", "novice")
 
 
 @dataclass(frozen=True)

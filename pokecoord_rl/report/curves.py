@@ -10,7 +10,7 @@ from pokecoord_rl.report.charts import Chart, Point, chart
 from pokecoord_rl.train.folder import Evaluated
 
 MAX_POINTS = 80
-_HEADLINES = ("reward", "win_rate", "hp_margin")
+_HEADLINES = ("reward", "lead_on_script", "win_rate", "hp_margin")
 _SHARES = ("win_rate", "equal_groups", "invalid_reply_rate")
 
 

@@ -1,7 +1,9 @@
 """A training run in the terminal: a line for each step, and at the end before and after."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 from pokecoord_rl.evaluate.compare import compare
@@ -10,9 +12,10 @@ from pokecoord_rl.report.wandb_mirror import Mirror
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.train.folder import RunFolder
 
-_SHOWN = ("reward", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
+_SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
 _LINES_PER_RUN = 25
 _SAMPLE_TURNS = 3
+_WATCHED_STEPS = 10
 _HANDOVER_SECONDS = 300
 
 
@@ -23,6 +26,7 @@ class Progress(ExitStack):
         super().__init__()
         self._folder = folder
         self._step = folder.last_step
+        self._warned = False
         self._told = set(folder.path.glob("eval/*/*/summary.json"))
         self._mirror = self.enter_context(Mirror(folder))
 
@@ -34,15 +38,26 @@ class Progress(ExitStack):
         if self._folder.recipe().report_to == "wandb":
             self._mirror.update(wait_seconds)
 
+    def _warn_of_equal_groups(self, lines: Sequence[Mapping[str, Any]]) -> None:
+        shares = [line["equal_groups"] for line in lines[-_WATCHED_STEPS:] if line["equal_groups"] is not None]
+        if not self._warned and shares and fmean(shares) > 0.5:
+            self._warned = True
+            say(
+                f"Warning: lately {fmean(shares):.0%} of the groups had equal rewards, and so taught nothing. "
+                "Either the policy has settled, or the reward cannot tell its plays apart: with forks, set "
+                "reward.value_model to builtin; with whole battles, try credit: turn."
+            )
+
     def update(self) -> None:
         self._copy_to_wandb()
         steps, lines = self._folder.recipe().max_steps, self._folder.metrics()
         fresh = [line for line in lines if line["step"] > self._step]
         if len(fresh) >= max(1, steps // _LINES_PER_RUN):
             self._step = fresh[-1]["step"]
-            known = {key: values for key in _SHOWN if (values := [n[key] for n in fresh if n[key] is not None])}
+            known = {key: values for key in _SHOWN if (values := [n[key] for n in fresh if n.get(key) is not None])}
             means = ", ".join(f"{key} {sum(values) / len(values):.3f}" for key, values in known.items())
             say(f"step {self._step}/{steps}: {means}")
+        self._warn_of_equal_groups(lines)
         for step, opponent, home, summary in self._folder.evaluations():
             if home / "summary.json" not in self._told:
                 self._told.add(home / "summary.json")
@@ -51,7 +66,8 @@ class Progress(ExitStack):
 
 def print_outcome(folder: RunFolder) -> None:
     if not folder.finished:
-        say(f"Stopped at checkpoint-{folder.last_step}. The same command resumes.")
+        place = f"at checkpoint-{folder.last_step}" if folder.steps() else "in the warm start"
+        say(f"Stopped {place}. The same command resumes.")
         return
     by_opponent = groupby(sorted(folder.evaluations(), key=lambda each: each.opponent), lambda each: each.opponent)
     series = [every for _, group in by_opponent if len(every := list(group)) > 1]

@@ -11,7 +11,7 @@ from pokecoord_rl.report.wandb_mirror import EVAL_STEP, STEP, eval_key
 from pokecoord_rl.train.folder import RunFolder
 
 _TRAINING = {
-    "Training battles": ["reward", "win_rate", "hp_margin", "invalid_reply_rate", "equal_groups"],
+    "Training battles": ["reward", "lead_on_script", "win_rate", "hp_margin", "invalid_reply_rate", "equal_groups"],
     "Collaboration": [f"collab/{name}" for name in METRICS],
     "Optimisation": ["entropy", "kl", "sampler_gap", "staleness", "clip_ratio/region_mean", "grad_norm", "loss"],
 }

@@ -9,7 +9,7 @@ from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import Worker, opening_inputs
 
-Stream = Literal["eval", "train", "teacher", "donor", "puzzle", "train-puzzle"]
+Stream = Literal["eval", "train", "teacher", "donor", "puzzle", "train-puzzle", "value"]
 
 
 @dataclass(frozen=True)

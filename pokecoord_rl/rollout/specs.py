@@ -10,7 +10,7 @@ from pokecoord_rl.config import validate
 from pokecoord_rl.errors import PokecoordError, nearest
 from pokecoord_rl.game.settings import Sight, Style
 from pokecoord_rl.models import checkpoints
-from pokecoord_rl.players.bots import SCRIPTS, Bot
+from pokecoord_rl.players.bots import READ_HINTS, SCRIPTS, Bot
 from pokecoord_rl.players.llm import Model, Sampling, Teammate
 from pokecoord_rl.players.player import Player
 
@@ -34,7 +34,7 @@ class Spec:
     def identity(self) -> dict[str, Any]:
         """All that decides how it plays. A server's address is no part of that: it moves between jobs."""
         if self.kind == "bot":
-            return {"spec": str(self), "hints": self.style.hints} if self.name == "babbler" else {"spec": str(self)}
+            return {"spec": str(self), "hints": self.style.hints} if self.name in READ_HINTS else {"spec": str(self)}
         weights = checkpoints.fingerprint(self.name) if self.kind == "hf" else None
         return {"spec": str(self), "weights": weights, **self.style.model_dump(), **self.sampling.model_dump()}
 

@@ -88,7 +88,7 @@ class Bookkeeper(TrainerCallback):
         shard = (trainer.args.process_index, trainer.args.world_size) if trainer.args.world_size > 1 else None
         for out, study in self._agreed(pending_studies(self._folder, self._recipe, step)).items():
             with trainer.source.policy(trainer) as model, unsharded():
-                run_study(study, out, models={study.team: model}, shard=shard, progress=False)
+                run_study(study, out, models={study.team: model}, shard=shard, progress=self._first_rank)
             trainer.accelerator.wait_for_everyone()
             if self._first_rank:
                 if shard:

@@ -21,14 +21,16 @@ from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.match import Lineup
 from pokecoord_rl.rollout.records import to_record
 from pokecoord_rl.rollout.specs import Roster, parse_spec
-from pokecoord_rl.sim.forks import Scorer
+from pokecoord_rl.sim.forks import Playout, Scorer
 from pokecoord_rl.sim.teams import read_teams
+from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.credit import Comparison, find_rule
 from pokecoord_rl.train.group import Group
 from pokecoord_rl.train.recipe import SELF, Recipe
 from pokecoord_rl.train.rewards import reward_function
 from pokecoord_rl.train.rows import Sample
+from pokecoord_rl.train.starts import scripted_start
 
 _NO_SIGNAL = 1e-9
 
@@ -51,7 +53,9 @@ class Playground(ExitStack):
         self._recipe = recipe
         self._rule, self._reward = find_rule(recipe.credit), reward_function(recipe.reward)
         self._specs = {name: parse_spec(name) for name in (*recipe.opponents, *recipe.partners) if name != SELF}
-        self._puzzles = read_training_puzzles(Path(recipe.starts.puzzles)) if recipe.starts else []
+        self._puzzles = read_training_puzzles(Path(recipe.starts.puzzles)) if recipe.starts and recipe.starts.puzzles else []
+        value_model = read_value_model(recipe.reward.value_model) if recipe.reward.value_model else None
+        self._playout = Playout(recipe.forks.turns, recipe.forks.script, value_model)
         self.worker, self._scorer = self.enter_context(Worker()), self.enter_context(Scorer(scorers))
         self._pool = tuple(read_teams(self.worker, Path(recipe.teams))) if recipe.teams else ()
         self._others: dict[str, Player] = {}
@@ -69,19 +73,27 @@ class Playground(ExitStack):
             return self._others.get(rng.choices(list(weights), list(weights.values()))[0], policy)
 
         foe, partner = pick(recipe.opponents), pick(recipe.partners)
-        puzzle = rng.choice(self._puzzles) if recipe.starts and rng.random() < recipe.starts.share else None
+        starts = recipe.starts if recipe.starts and rng.random() < recipe.starts.share else None
+        if starts is None:
+            inputs: Sequence[str] = draw.inputs(self.worker, side)
+        elif starts.script:
+            inputs = scripted_start(self.worker, draw, side, starts.script, starts.candidates, self._playout)
+        else:
+            puzzle = rng.choice(self._puzzles)
+            inputs, side = puzzle.input_log(self.worker), puzzle.side
         return Group(
             worker=self.worker,
             scorer=self._scorer,
-            inputs=puzzle.input_log(self.worker) if puzzle else draw.inputs(self.worker, side),
-            side=puzzle.side if puzzle else side,
+            inputs=inputs,
+            side=side,
             team=Lineup(policy, partner, recipe.rules),
             foes=Lineup(foe, foe, recipe.rules if foe is policy else TeamRules(recipe.mode)),
             seed=draw.derive("calls"),
             size=recipe.num_generations,
             forks=recipe.forks,
+            playout=self._playout,
             reward=self._reward,
-            one_turn=puzzle is not None,
+            one_turn=starts is not None,
         )
 
     def play(self, models: Sequence[Model], first_step: int, rank: int = 0, ranks: int = 1) -> list[Experience]:
@@ -122,13 +134,16 @@ class Playground(ExitStack):
 
 
 def _add_counts(experience: Experience, group: Group, number: int) -> None:
-    calls = {call for version in group.versions for call in version.calls if call.reply.tokens}
+    # Versions share calls. Each version is a fair sample of the policy's play, but a call costs its tokens once.
+    calls = [call for version in group.versions for call in version.calls if call.reply.tokens]
     experience.counts.update(
         versions=len(group.versions),
         reward=sum(version.reward for version in group.versions),
         calls=len(calls),
         invalid=sum(call.error is not None for call in calls),
-        call_tokens=sum((call.reply.prompt_tokens or 0) + (call.reply.completion_tokens or 0) for call in calls),
+        call_tokens=sum((call.reply.prompt_tokens or 0) + (call.reply.completion_tokens or 0) for call in {*calls}),
+        decisions=len(group.leads),
+        lead=sum(group.leads),
     )
     for match in [] if group.one_turn else group.matches:
         won = match.battle.result(match.side) == "win"
@@ -145,6 +160,7 @@ def figures(experiences: Sequence[Experience]) -> dict[str, float | None]:
         collaboration.update(experience.collaboration)
     ratios = {
         "reward": ("reward", "versions"),
+        "lead_on_script": ("lead", "decisions"),
         "win_rate": ("wins", "battles"),
         "hp_margin": ("margin", "battles"),
         "equal_groups": ("equal", "comparisons"),

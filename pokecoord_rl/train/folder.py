@@ -46,6 +46,14 @@ class RunFolder:
             raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
         return validate(Recipe, values)
 
+    def continued(self, recipe: Recipe) -> Recipe:
+        """A run that was started without a value model goes on without one, unless the recipe names one."""
+        if not self._recipe_file.exists() or "value_model" in recipe.reward.model_fields_set:
+            return recipe
+        if self.recipe().reward.value_model:
+            return recipe
+        return recipe.model_copy(update={"reward": recipe.reward.model_copy(update={"value_model": None})})
+
     def check(self, recipe: Recipe) -> None:
         """Fails unless the folder is new or holds this same run."""
         advice = "Choose another output_dir."

@@ -54,12 +54,15 @@ def score(model: Any, backbone: Any, batch: Batch) -> tuple[torch.Tensor, torch.
         if backbone.config.model_type == MODEL_TYPE:
             tree["attention_mask"] = recurrent_tree.tree_masks(backbone, visible[:, None], batch["positions"])
 
+    # Versions that share a prefix share their first tokens, and the head is dear: each is scored once.
+    (sources, targets), copies = torch.stack([batch["sources"], batch["targets"][0]]).unique(dim=1, return_inverse=True)
+
     def keep_sources(_: Any, __: Any, output: Any) -> None:
-        output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[batch["sources"]][None]
+        output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[sources][None]
 
     with backbone.register_forward_hook(keep_sources):
-        output = model(input_ids=batch["input_ids"], **tree, shift_labels=batch["targets"], fused_lm_head=True)
-    return output.log_probs, output.entropy
+        output = model(input_ids=batch["input_ids"], **tree, shift_labels=targets[None], fused_lm_head=True)
+    return output.log_probs[:, copies], output.entropy[:, copies]
 
 
 def backbone_of(model: Any) -> Any:

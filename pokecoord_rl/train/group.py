@@ -1,6 +1,6 @@
 """One draw from one side, and the ways in which a credit rule can play it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
@@ -11,12 +11,10 @@ from pokecoord_rl.game.talk import Huddle
 from pokecoord_rl.rollout.collector import together
 from pokecoord_rl.rollout.match import Lineup, Match
 from pokecoord_rl.seeds import derive, showdown_seed
-from pokecoord_rl.sim.forks import Fork, Scorer
+from pokecoord_rl.sim.forks import Ending, Fork, Playout, Scorer, Standings
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.recipe import Forks
 from pokecoord_rl.train.rewards import Outcome
-
-_RESULTS = {"win": 1, "tie": 0, "loss": -1}
 
 
 class Version(NamedTuple):
@@ -44,41 +42,50 @@ class Group:
     seed: int
     size: int
     forks: Forks
+    playout: Playout
     reward: Callable[[Outcome], float]
     one_turn: bool = False
     """Forks only the turn at which it starts, as for a puzzle."""
     matches: list[Match] = field(default_factory=list)
     versions: list[Version] = field(default_factory=list)
     """All that was played, for the logs."""
+    leads: list[float] = field(default_factory=list)
+    """For each forked decision, the versions' mean reward less that of the script's own choices."""
 
     def _match(self, number: int) -> Match:
         match = Match(Battle(self.worker, self.inputs), self.side, self.team, self.foes, derive(self.seed, number))
         self.matches.append(match)
         return match
 
-    def _version(self, calls: Sequence[Call], endings: Sequence[tuple[int, float]]) -> Version:
+    def _mean_reward(self, calls: Sequence[Call], endings: Iterable[Ending]) -> float:
         invalid = sum(call.error is not None for call in calls)
         tokens = sum(call.reply.completion_tokens or 0 for call in calls)
         messages = tuple(call.message for call in calls if call.message)
-        version = Version(calls, fmean(self.reward(Outcome(*ending, invalid, tokens, messages)) for ending in endings))
-        self.versions.append(version)
-        return version
+        outcomes = (Outcome(result, margin, invalid, tokens, messages, chance) for result, margin, chance in endings)
+        return fmean(map(self.reward, outcomes))
 
     async def play_battles(self) -> list[Version]:
         """`size` whole battles from the same start."""
         matches = await together(self._match(number).play() for number in range(self.size))
-        return [self._version(m.calls, [(_RESULTS[m.battle.result(m.side)], m.battle.margin(m.side))]) for m in matches]
+        versions = [Version(m.calls, self._mean_reward(m.calls, [m.battle.ending(m.side)])) for m in matches]
+        self.versions += versions
+        return versions
 
     async def decide(self, huddle: Huddle, *label: object) -> Huddle:
         """A finished copy of the huddle. Equal labels sample with equal random numbers."""
         return await self.team.decide(huddle.copy(), derive(self.seed, *label))
 
+    async def reply(self, huddle: Huddle, *label: object) -> Huddle:
+        """A copy of the huddle that is one call further."""
+        further = huddle.copy()
+        await self.team.answer(further, derive(self.seed, *label))
+        return further
+
     async def talk(self, huddle: Huddle, *label: object) -> Huddle:
         """A copy of the huddle as it stands when the talk is over and nobody has chosen yet."""
-        seed = derive(self.seed, *label)
-        while huddle.waiting and huddle.ask(seed).may_speak:
-            further = huddle.copy()
-            if (await self.team.answer(further, seed)).option:
+        while huddle.waiting and huddle.ask(self.seed).may_speak:
+            further = await self.reply(huddle, *label)
+            if further.calls[-1].option:
                 break
             huddle = further
         return huddle
@@ -97,16 +104,18 @@ class Group:
                 return ours
             branched.append(huddles := await branch(ours))
             lucks = [showdown_seed(self.seed, "fork", ours.at, n) for n in range(self.forks.lucks)]
-            forks.append(Fork(ours.at, [h.commands | theirs.commands for h in huddles], lucks, self.forks.turns))
+            versions = [huddle.commands | theirs.commands for huddle in huddles]
+            forks.append(Fork(ours.at, [*versions, theirs.commands], lucks, self.playout))
             return huddles[0]
 
         match = self._match(0)
         await match.play(decide, last_turn=match.battle.turn if self.one_turn else None)
         scores = await self.scorer.score(match.battle.sim.inputs, forks)
-        return [
-            [
-                self._version(huddle.calls, [standing.seen_from(self.side) for standing in standings])
-                for huddle, standings in zip(huddles, by_version, strict=True)
-            ]
-            for huddles, by_version in zip(branched, scores, strict=True)
-        ]
+        return [self._versions(huddles, standings) for huddles, standings in zip(branched, scores, strict=True)]
+
+    def _versions(self, huddles: Sequence[Huddle], standings: Standings) -> list[Version]:
+        *endings, scripted = ([standing.seen_from(self.side) for standing in by_luck] for by_luck in standings)
+        versions = [Version(h.calls, self._mean_reward(h.calls, own)) for h, own in zip(huddles, endings, strict=True)]
+        self.versions += versions
+        self.leads.append(fmean(version.reward for version in versions) - self._mean_reward((), scripted))
+        return versions

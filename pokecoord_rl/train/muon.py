@@ -27,8 +27,16 @@ class Muon(torch.optim.AdamW):
     def __init__(self, model: Any, rate: float) -> None:
         named = dict(model.named_parameters())
         matrices = [named.pop(name) for name, weight in list(named.items()) if ".layers." in name and weight.ndim == 2]
-        self._momenta: dict[torch.Tensor, Any] = dict.fromkeys(matrices, 0)
+        self._momenta: dict[torch.Tensor, torch.Tensor] = {weight: torch.zeros(()) for weight in matrices}
         super().__init__(named.values(), lr=rate, weight_decay=0)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"momenta": list(self._momenta.values())}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for weight, momentum in zip(self._momenta, state_dict["momenta"], strict=True):
+            self._momenta[weight] = momentum.to(weight.device)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:

@@ -12,6 +12,8 @@ from pokecoord_rl.config import Settings, read_recipe, validate, with_overrides
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.settings import Mode, Sight, Style, TeamRules
 from pokecoord_rl.players.llm import Sampling
+from pokecoord_rl.sim.forks import Script
+from pokecoord_rl.sim.value import BUILTIN
 
 NANO = "nano"
 SELF = "self"
@@ -27,6 +29,14 @@ class Lora(Settings):
     alpha: PositiveFloat = 32
     target_modules: list[str] = Field(default_factory=list)
     """Empty means every linear layer but the head."""
+    last_layers: PositiveInt | None = None
+    """Adapts only that many layers from the top, and the backward pass stops there."""
+
+    @model_validator(mode="after")
+    def _names_its_modules(self) -> Self:
+        if self.last_layers and not self.target_modules:
+            raise ValueError("last_layers needs target_modules, such as [q_proj, v_proj, up_proj].")
+        return self
 
 
 class WarmStart(Settings):
@@ -59,18 +69,37 @@ class Reward(Settings):
     thousand_tokens: float = 0
     function: str | None = None
     """`module:name` of a function from an Outcome to a number, which is added."""
+    value_model: str | None = None
+    """With one, `win` counts an unfinished fork at its chance of winning. Without, such a fork counts as a tie."""
+
+    @model_validator(mode="after")
+    def _default_gives_a_signal(self) -> Self:
+        """A recipe that spells out its reward gets what it says and no more."""
+        if not self.model_fields_set & {"win", "hp_margin", "function", "value_model"}:
+            self.__dict__["value_model"] = BUILTIN
+        return self
 
 
 class Forks(Settings):
     turns: PositiveInt | None = 2
+    script: Script = "max-damage"
     lucks: PositiveInt = 2
     answers: int = Field(default=2, ge=2)
     against: Literal["siblings", "silence"] = "siblings"
 
 
 class Starts(Settings):
-    puzzles: str
+    puzzles: str | None = None
+    script: Script | None = None
+    """Plays the team's side up to a random turn."""
+    candidates: PositiveInt = 1
     share: float = Field(default=0.5, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.puzzles is None) == (self.script is None):
+            raise ValueError("give either puzzles or script.")
+        return self
 
 
 class Evaluation(Settings):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.sim.forks import Ending
 from pokecoord_rl.train.recipe import Reward, import_function
 
 
@@ -17,6 +18,8 @@ class Outcome:
     invalid_replies: int
     completion_tokens: int
     messages: tuple[str, ...]
+    win_chance: float | None = None
+    """1, 0 or a half once the battle is over. Before that it is the value model's, and None without one."""
 
 
 def reward_function(weights: Reward) -> Callable[[Outcome], float]:
@@ -28,7 +31,7 @@ def reward_function(weights: Reward) -> Callable[[Outcome], float]:
             raise PokecoordError(f"{weights.function} returned {extra!r}; a reward is a finite number.")
         return (
             extra
-            + weights.win * outcome.result
+            + weights.win * Ending(outcome.result, outcome.hp_margin, outcome.win_chance).expected_result
             + weights.hp_margin * outcome.hp_margin
             + weights.invalid_reply * outcome.invalid_replies
             + weights.thousand_tokens * outcome.completion_tokens / 1000

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from peft import LoraConfig, PeftModel, get_peft_model
-from transformers import PrinterCallback, set_seed
+from transformers import set_seed
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.run import run_study
@@ -25,8 +25,9 @@ from pokecoord_rl.train.folder import RunFolder
 from pokecoord_rl.train.launch import check_processes, unsharded
 from pokecoord_rl.train.recipe import NANO, Recipe, WarmStart
 from pokecoord_rl.train.sources import InProcess, OnServers, Source
+from pokecoord_rl.train.step_bar import StepBar
 from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
-from pokecoord_rl.train.warm_start import warm_up
+from pokecoord_rl.train.warm_start import UNFINISHED, warm_up
 
 
 def with_adapter(model: Any, recipe: Recipe) -> Any:
@@ -34,9 +35,13 @@ def with_adapter(model: Any, recipe: Recipe) -> Any:
     if isinstance(model, PeftModel):
         return model
     set_seed(recipe.seed)
-    lora = recipe.lora
+    lora, layers = recipe.lora, range(model.config.get_text_config().num_hidden_layers)
     config = LoraConfig(
-        task_type="CAUSAL_LM", r=lora.r, lora_alpha=lora.alpha, target_modules=lora.target_modules or "all-linear"
+        task_type="CAUSAL_LM",
+        r=lora.r,
+        lora_alpha=lora.alpha,
+        target_modules=lora.target_modules or "all-linear",
+        layers_to_transform=list(layers[-lora.last_layers :]) if lora.last_layers else None,
     )
     try:
         # DeepSpeed needs one type for all weights, and keeps its own full-precision copy.
@@ -53,8 +58,8 @@ def _load(name: str, recipe: Recipe) -> tuple[Any, Any]:
     return load_model(name, torch.bfloat16 if recipe.bf16 else torch.float32, trainable=True)
 
 
-def _starting_point(recipe: Recipe, folder: RunFolder) -> str:
-    """Builds what is not there yet. The model that GRPO starts from."""
+def _starting_point(recipe: Recipe, folder: RunFolder) -> str | None:
+    """Builds what is not there yet. The model that GRPO starts from, or None if the run was asked to stop."""
     start, state = recipe.model, PartialState()
     if start == NANO:
         start = str(folder.path / "base")
@@ -65,41 +70,33 @@ def _starting_point(recipe: Recipe, folder: RunFolder) -> str:
     if recipe.warm_start is None:
         return start
     out = folder.path / "warm-start"
-    if not (out / CARD).exists():
-        _warm_start(start, recipe, recipe.warm_start, out)
-    return str(out)
+    return str(out) if (out / CARD).exists() or _warm_start(start, recipe, recipe.warm_start, out) else None
 
 
-def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> None:
+def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> bool:
     state, records = PartialState(), Path(settings.records or out.with_name("teacher"))
-    if state.is_main_process:
-        shutil.rmtree(out, ignore_errors=True)
-        if settings.teacher:
-            rules = recipe.model_dump(include={"sight", "announce", "teams", "seed"})
-            style = recipe.style.model_dump()
-            study = Study(
-                team=settings.teacher,
-                modes=[recipe.mode],
-                battles=settings.battles,
-                stream="teacher",
-                style=style,
-                **rules,
-            )
-            with unsharded():
-                run_study(study, records)
+    if state.is_main_process and settings.teacher:
+        rules = recipe.model_dump(include={"sight", "announce", "teams", "seed", "style"})
+        study = Study(team=settings.teacher, modes=[recipe.mode], battles=settings.battles, stream="teacher", **rules)
+        with unsharded():
+            run_study(study, records)
     state.wait_for_everyone()
     model, tokenizer = _load(start, recipe)
     base = None if settings.all_weights else model.name_or_path
-    warm_up(model if settings.all_weights else with_adapter(model, recipe), tokenizer, recipe, settings, records, out)
-    state = PartialState()
-    if state.is_main_process:
+    student = model if settings.all_weights else with_adapter(model, recipe)
+    finished, state = warm_up(student, tokenizer, recipe, settings, records, out), PartialState()
+    if finished and state.is_main_process:
         write_card(out, recipe, base)
+        shutil.rmtree(out / UNFINISHED)
     state.wait_for_everyone()
+    return finished
 
 
 def train(recipe: Recipe, playground: Playground, on_progress: Callable[[], None]) -> None:
     """Runs on every rank, and resumes if it can. `on_progress` is called on the first, whenever the folder grows."""
     folder = RunFolder(recipe.output_dir)
+    if not torch.cuda.is_available():
+        os.environ.setdefault("DS_ACCELERATOR", "cpu")  # or DeepSpeed warns as it is imported, even if it is not used
     arguments = grpo_config(recipe)
     check_processes(arguments.world_size)
     with unsharded():
@@ -113,7 +110,8 @@ def train(recipe: Recipe, playground: Playground, on_progress: Callable[[], None
         stack.callback(
             signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, lambda *_: folder.stop_file.touch())
         )
-        start = _starting_point(recipe, folder)
+        if (start := _starting_point(recipe, folder)) is None:
+            return
         arguments = grpo_config(recipe)  # the warm start's trainer has replaced Accelerate's state
         model, tokenizer = _load(start, recipe)
         source: Source = InProcess(playground)
@@ -121,6 +119,6 @@ def train(recipe: Recipe, playground: Playground, on_progress: Callable[[], None
             source = OnServers(playground, recipe, model, tokenizer, first_rank)
         stack.enter_context(closing(source))
         trainer = TeamTrainer(with_adapter(model, recipe), tokenizer, arguments, recipe, source)
-        trainer.remove_callback(PrinterCallback)
+        stack.enter_context(StepBar(trainer, "GRPO"))
         trainer.add_callback(Bookkeeper(trainer, folder, on_progress))
         trainer.train(resume_from_checkpoint=str(folder.checkpoint(step)) if (step := folder.last_step) else None)

@@ -1,18 +1,21 @@
 """Supervised training on recorded battles, a bot's or a larger model's, in the recipe's own wording."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
+from accelerate.utils import gather_object
 from datasets import Dataset
+from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.calls import Ask, Tokens
-from pokecoord_rl.game.labels import compact_label
+from pokecoord_rl.game.labels import brief_label, compact_label
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.models.chat import Chat
 from pokecoord_rl.players.bots import SCRIPTS
@@ -20,18 +23,25 @@ from pokecoord_rl.rollout.records import Record, read_records
 from pokecoord_rl.rollout.reenact import reenact
 from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.train.folder import RunFolder
 from pokecoord_rl.train.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.muon import Muon
 from pokecoord_rl.train.recipe import Recipe, WarmStart
 from pokecoord_rl.train.rows import Row, Sample, build_rows
+from pokecoord_rl.train.step_bar import StepBar
+
+UNFINISHED = "unfinished"
+"""The folder of the checkpoints, inside the warm start's."""
+_COMPLETE = "complete"
 
 
 def _reworded(ask: Ask, reply: str, style: Style) -> str:
-    """A tiny model cannot tie a bare number to its option, so in the compact wording it learns to choose by name."""
+    """A tiny model cannot tie a bare number to its option, so in a short wording it learns to choose by name."""
     number = re.fullmatch(r"CHOOSE (\d+)", reply)
-    if style.wording == "compact" and number and 1 <= int(number[1]) <= len(ask.view.options):
-        return f"CHOOSE {compact_label(ask.view, ask.view.options[int(number[1]) - 1], style.hints)}"
-    return reply
+    if style.wording == "full" or not number or not 1 <= int(number[1]) <= len(ask.view.options):
+        return reply
+    command, label = ("Choose", brief_label) if style.wording == "brief" else ("CHOOSE", compact_label)
+    return f"{command} {label(ask.view, ask.view.options[int(number[1]) - 1], style.hints)}"
 
 
 def lessons(worker: Worker, record: Record, style: Style, settings: WarmStart, chat: Chat) -> Iterator[Sample]:
@@ -53,7 +63,26 @@ class _Trainer(SFTTrainer):
         return -score(model, backbone_of(self.model), inputs)[0].mean()
 
 
-def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, out: Path) -> None:
+class _Resumable(TrainerCallback):
+    def __init__(self, stop_file: Path) -> None:
+        self._stop_file = stop_file
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step < state.max_steps and gather_object([self._stop_file.exists()])[0]:
+            control.should_save = control.should_training_stop = True
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        PartialState().wait_for_everyone()
+        if state.is_world_process_zero:
+            latest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
+            (latest / _COMPLETE).touch()
+            for older in set(latest.parent.glob("checkpoint-*")) - {latest}:
+                (older / _COMPLETE).unlink(missing_ok=True)
+                shutil.rmtree(older)
+
+
+def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, out: Path) -> bool:
+    """Goes on from its last checkpoint, if it has one. False if it was asked to stop before the end."""
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
     if settings.replies_per_call == 1:  # a row is then one conversation, so that `rows_per_step` of them fit in memory
         merging = merging._replace(width=None)
@@ -68,7 +97,7 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
         raise PokecoordError(f"{records} holds no valid reply to learn from.")
     steps = settings.epochs * len(rows) / settings.rows_per_step / PartialState().num_processes
     arguments = SFTConfig(
-        output_dir=str(out),
+        output_dir=str(out / UNFINISHED),
         seed=recipe.seed,
         num_train_epochs=settings.epochs,
         per_device_train_batch_size=settings.rows_per_step,
@@ -83,8 +112,8 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
         dataset_kwargs={"skip_prepare_dataset": True},
         remove_unused_columns=False,
         train_sampling_strategy="group_by_length",
-        save_strategy="no",
-        logging_steps=0.1,
+        save_steps=0.2,
+        logging_strategy="no",
         disable_tqdm=True,
         report_to="none",
     )
@@ -96,5 +125,11 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
         processing_class=tokenizer,
         optimizers=(Muon(model, settings.learning_rate) if settings.all_weights else None, None),
     )
-    trainer.train()
-    trainer.save_model()
+    trainer.add_callback(_Resumable(RunFolder(recipe.output_dir).stop_file))
+    saved = gather_object([[str(mark.parent) for mark in (out / UNFINISHED).glob(f"*/{_COMPLETE}")]])[0]
+    with StepBar(trainer, "warm start"):
+        trainer.train(resume_from_checkpoint=saved[0] if saved else None)
+    if trainer.state.global_step < trainer.state.max_steps:
+        return False
+    trainer.save_model(str(out))
+    return True

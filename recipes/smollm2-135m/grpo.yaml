@@ -1,21 +1,29 @@
-# A pretrained model that trains on a CPU. It shows the whole path on real weights; it is too short to learn much.
+# Published weights learn the game on two CPU cores. The warm start teaches only the form of replies, from random play.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output_dir: runs/smollm2-135m
-lora: {r: 16, alpha: 32}
-warm_start: {teacher: "bot:babbler", battles: 6, replies_per_call: 2, rows_per_step: 2, learning_rate: 1e-3}
+lora:
+  r: 16
+  alpha: 32
+  last_layers: 12
+  target_modules: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]
+warm_start: {teacher: "bot:novice", battles: 16, replies_per_call: 8, rows_per_step: 1, learning_rate: 1e-3}
 
-mode: free-chat
-style: {wording: compact, hints: damage}
-sampling: {max_tokens: 16}
+mode: one-message
+style: {wording: brief, hints: damage}
+sampling: {max_tokens: 14}
+starts: {script: all-round, candidates: 3, share: 1}
 
-credit: turn
-forks: {turns: 2, lucks: 2}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
-num_generations: 2
+credit: call
+forks: {turns: 1, script: all-round, lucks: 4}
+reward: {win: 1, value_model: builtin, invalid_reply: -0.05, thousand_tokens: -1}
+num_generations: 8
 
-max_steps: 3
-draws_per_step: 1
-learning_rate: 1e-4
-batch_tokens: 1024
-save_steps: 3
-evaluation: {battles: 2}
+max_steps: 90
+draws_per_step: 4
+steps_per_batch: 3
+learning_rate: 3e-4
+epsilon: 0.5
+epsilon_high: 1
+batch_tokens: 512
+save_steps: 90
+evaluation: {battles: 400, temperature: 0.5, concurrency: 128}

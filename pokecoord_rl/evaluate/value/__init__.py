@@ -1,0 +1,1 @@
+"""Fits the value model, and judges the scores of forks by play."""
