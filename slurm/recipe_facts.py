@@ -15,7 +15,7 @@ VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 try:
     recipe = load_recipe(Path(sys.argv[1]), parse_overrides(sys.argv[2:]))
     folder = RunFolder(recipe.output_dir)
-    folder.check(recipe)
+    folder.check(folder.continued(recipe))
 except PokecoordError as error:
     sys.exit(f"Error: {error}")
 base = checkpoints.base_of(recipe.model)

@@ -23,6 +23,8 @@ def scripted_start(
     def stake(at: int) -> float:
         with Battle(worker, inputs[:at]) as battle:
             views = battle.views(side, "full")
-            return sum(pstdev(option_scores(worker, battle, v, (), playout, 1, draw.derive(at)).values()) for v in views)
+            return sum(
+                pstdev(option_scores(worker, battle, v, (), playout, 1, draw.derive(at)).values()) for v in views
+            )
 
     return inputs[: max(picked, key=stake) if len(picked) > 1 else picked[0]]

@@ -7,9 +7,8 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: battle
-reward: {win: 0.5, hp_margin: 1, invalid_reply: -0.02}
+reward: {win: 1, hp_margin: 1, invalid_reply: -0.02}
 num_generations: 6
-scale_rewards: true
 
 max_steps: 80
 draws_per_step: 2

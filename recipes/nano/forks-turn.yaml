@@ -7,10 +7,9 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: turn
-forks: {turns: 2, lucks: 2}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.01}
+forks: {turns: 1, script: all-round, lucks: 2}
+reward: {win: 1, value_model: builtin, invalid_reply: -0.01}
 num_generations: 6
-scale_rewards: true
 
 max_steps: 50
 draws_per_step: 1

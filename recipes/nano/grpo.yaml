@@ -15,10 +15,9 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: turn
-forks: {turns: 2, lucks: 2}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+forks: {turns: 1, script: all-round, lucks: 2}
+reward: {win: 1, value_model: builtin, invalid_reply: -0.05}
 num_generations: 6
-scale_rewards: true
 
 max_steps: 150
 draws_per_step: 2

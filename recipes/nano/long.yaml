@@ -1,22 +1,32 @@
-# The demo's training, five times over and with a falling rate. Run `make demo` first.
-model: runs/demo/warm-start
+# As strong as nano gets in half an hour. Its seats see each other's choices and do not talk.
+model: nano
 output_dir: runs/long
+lora: {r: 32, alpha: 32}
+warm_start:
+  teacher: bot:babbler
+  battles: 400
+  replies_per_call: 8
+  all_weights: true
+  learning_rate: 0.003
+  rows_per_step: 4
 
-mode: one-message
+mode: no-chat
+announce: true
 style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
-credit: turn
-forks: {turns: 2, lucks: 2}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
-num_generations: 6
-scale_rewards: true
+credit: call
+forks: {turns: 1, script: all-round, lucks: 2}
+reward: {win: 1, value_model: builtin, invalid_reply: -0.05}
+num_generations: 8
 
-max_steps: 500
-draws_per_step: 3
-steps_per_batch: 5
+max_steps: 360
+draws_per_step: 4
+steps_per_batch: 4
 learning_rate: 2e-3
 lr_scheduler_type: linear
+epsilon: 0.5
+epsilon_high: 1
 batch_tokens: 1024
-save_steps: 100
-evaluation: {battles: 0}  # docs/training.md has the command
+save_steps: 120
+evaluation: {battles: 0}  # docs/results.md has the command

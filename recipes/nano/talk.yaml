@@ -16,10 +16,9 @@ style: {wording: compact, hints: damage}
 sampling: {max_tokens: 6}
 
 credit: message
-forks: {turns: 2, lucks: 1, answers: 3}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.03}
+forks: {turns: 1, script: all-round, lucks: 1, answers: 3}
+reward: {win: 1, value_model: builtin, invalid_reply: -0.03}
 num_generations: 4
-scale_rewards: true
 
 max_steps: 150
 draws_per_step: 2

@@ -16,10 +16,9 @@ sampling: {thinking: false, max_tokens: 256}
 opponents: {"bot:max-damage": 0.6, "bot:max-power": 0.2, self: 0.2}
 
 credit: turn  # use `message` with `sight: blind`
-forks: {turns: 2, lucks: 4}
-reward: {win: 0, hp_margin: 1, invalid_reply: -0.05}
+forks: {turns: 1, script: all-round, lucks: 4}
+reward: {win: 1, value_model: builtin, invalid_reply: -0.05}
 num_generations: 6
-scale_rewards: true
 
 max_steps: 400
 draws_per_step: 2

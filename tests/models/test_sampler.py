@@ -74,6 +74,17 @@ def test_versions_of_one_call_share_its_prompt(loaded):
     assert len({reply.tokens.completion for reply in replies}) > 1
 
 
+def test_versions_share_a_row_until_they_part(loaded):
+    prompt, sampling = Prompt("Rules.", "", (), "Question"), Sampling(max_tokens=6, temperature=0.25)
+    local = LocalModel(*loaded)
+    replies = asyncio.run(together(local.complete(prompt, sampling, seed) for seed in range(24)))
+    prefixes = {reply.tokens.completion[:n] for reply in replies for n in range(1, len(reply.tokens.completion))}
+    assert local.tokens_run - replies[0].prompt_tokens == len(prefixes) < 24 * 5
+    for seed, reply in list(enumerate(replies))[:6]:
+        assert asyncio.run(LocalModel(*loaded).complete(prompt, sampling, seed)).text == reply.text
+        assert reply.tokens.logprobs == pytest.approx(read_afresh(loaded[0], reply.tokens, 0.25), abs=5e-4)
+
+
 @pytest.mark.parametrize("thinking", [True, False])
 def test_prompts_follow_the_chat_template_and_then_only_append(loaded, thinking):
     tokenizer = loaded[1]
@@ -96,9 +107,9 @@ def test_thinking_that_the_template_opened_and_the_model_never_closed_is_marked(
 
 
 def test_tokens_are_drawn_with_the_probabilities_that_are_reported():
-    logits = torch.tensor([[0.5, 0.3, 0.15, 0.05]]).log().expand(1000, 4)
-    tokens, logprobs = pick(logits, Sampling(extra={"top_k": 2}), (torch.arange(1000) + 0.5) / 1000)
-    assert tokens.bincount().tolist() == [625, 375]
+    logits = torch.tensor([[0.5, 0.3, 0.15, 0.05]]).log()
+    tokens, logprobs = pick(logits, Sampling(extra={"top_k": 2}), (torch.arange(1000)[None] + 0.5) / 1000)
+    assert tokens[0].bincount().tolist() == [625, 375]
     assert logprobs.exp().unique().tolist() == pytest.approx([0.375, 0.625])
 
 

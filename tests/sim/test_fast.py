@@ -7,9 +7,10 @@ import pytest
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.players.bots import any_option, max_damage
 from pokecoord_rl.seeds import showdown_seed
-from pokecoord_rl.sim.forks import Fork, score
+from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import ENV, node_command
 from pokecoord_rl.sim.replay import log_digest, replay
+from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker
 from tests.game.playing import finished, moments, mon, opening, random_opening
 
@@ -45,7 +46,10 @@ def forks_of(worker, seed):
             views = battle.views(0, "full")
             picks = [[(view, view.options[n % len(view.options)].command) for view in views] for n in (seed, -1)]
             versions = [{v.seat: command for v, command in pick if not battle.refusal(v, [command])} for pick in picks]
-            forks.append(Fork(len(battle.sim.inputs), [{}, *versions], LUCKS, (1, 2, 1, None)[len(forks) % 4]))
+            turns, script = (1, 2, 1, None)[len(forks) % 4], ("max-damage", "all-round", "all-round")[len(forks) % 3]
+            forks.append(
+                Fork(len(battle.sim.inputs), [{}, *versions], LUCKS, Playout(turns, script, read_value_model()))
+            )
     return battle.sim.inputs, forks
 
 
@@ -60,9 +64,9 @@ def test_forks_rewound_in_place_score_as_stock_snapshots_do(worker, battles):
 def test_a_forks_standing_is_the_margin_of_playing_it(worker):
     inputs = opening(p1=[mon("Mew", "seismictoss,splash")])
     hit, idle = {"p1": "move seismictoss 1"}, {"p1": "move splash"}
-    ((hits, idles, again),) = score(worker, inputs, [Fork(len(inputs), [hit, idle, hit], LUCKS, 1)])
+    ((hits, idles, again),) = score(worker, inputs, [Fork(len(inputs), [hit, idle, hit], LUCKS, Playout(1))])
     with Battle(worker, inputs) as battle:
         battle.step(dict.fromkeys(("p2", "p3", "p4"), "move splash") | hit)
-    assert hits == again == [(None, battle.margin(0))] * 2
-    assert hits[0].seen_from(1) == (0, pytest.approx(-100 / 651 / 6))
+    assert hits == again == [(None, battle.margin(0), None)] * 2
+    assert hits[0].seen_from(1) == (0, pytest.approx(-100 / 651 / 6), None)
     assert idles[0].margin == pytest.approx(0)

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
@@ -11,7 +12,7 @@ from pokecoord_rl.game.calls import Reply, Tokens
 from pokecoord_rl.game.prompts import compose
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.view import SIDES
-from pokecoord_rl.players.bots import max_damage
+from pokecoord_rl.players.bots import any_option, max_damage
 from pokecoord_rl.train import credit
 from pokecoord_rl.train.experience import Playground, figures
 from pokecoord_rl.train.group import Credit, Version
@@ -78,6 +79,51 @@ def test_turn_credit_ranks_versions_by_the_damage_they_do(playground, side):
     assert len(set(by_hits[2])) == 1  # the same choices meet the same luck
 
 
+def test_call_credit_judges_a_reply_by_itself_and_not_by_the_partners_luck(playground):
+    comparisons = first_turn(playground, credit.call, lambda ask: (IDLE, HIT)[ask.seed % 2], num_generations=12)
+    assert [{call.seat for each in credits for call in each.calls} for credits in comparisons] == [{"p1"}, {"p3"}]
+    for credits in comparisons:
+        (hit,), (idle,) = ({c.advantage for c in credits if replies(c) == [text]} for text in (HIT, IDLE))
+        assert hit > 0 > idle
+
+
+def test_the_default_reward_tells_versions_of_a_turn_apart(playground):
+    keys = {"credit": "turn", "forks": {}, "teams": None, "draws_per_step": 1, "num_generations": 4}
+    default, spelt_out = (figures(playground(reward=r, **keys).play([Scripted(None)], 0)) for r in ({}, {"win": 1}))
+    assert default["equal_groups"] < 0.3 < 0.5 < spelt_out["equal_groups"]
+
+
+@pytest.mark.parametrize("keys", [{"win": 1}, {"hp_margin": 1}, {"win": 0, "hp_margin": 1}, {"function": "a:b"}])
+def test_a_reward_that_is_spelt_out_gets_no_value_model_unasked(keys):
+    assert Reward(**keys).value_model is None
+
+
+def test_an_unfinished_fork_is_worth_its_chance_of_winning():
+    reward = reward_function(Reward())
+    assert [reward(Outcome(0, 0.1, 0, 0, (), chance)) for chance in (0.25, 0.5, 1, None)] == [-0.5, 0, 1, 0]
+
+
+def test_a_decisive_choice_outweighs_a_trivial_one(playground):
+    def spread(team):
+        (step,) = playground(team, credit="call", draws_per_step=1).play([Scripted(None)], 0)
+        return abs(step.samples[0].advantage)
+
+    assert spread(FRAIL) > 3 * spread(BULKY)
+
+
+def test_scripted_starts_train_one_turn_and_prefer_high_stakes(playground):
+    def groups(candidates):
+        starts = {"script": "all-round", "share": 1, "candidates": candidates}
+        ground = playground(starts=starts, teams=None, reward={}, credit="call", num_generations=4)
+        made = [ground.group(number, Scripted(lambda ask: any_option(ask, "none"))) for number in range(8)]
+        comparisons = [credits for group in made for credits in asyncio.run(credit.call(group))]
+        turns = [{call.turn for version in group.versions for call in version.calls} for group in made]
+        assert {len(own) for own in turns} == {1} and len(set.union(*turns)) > 2
+        return fmean(abs(each.advantage) for credits in comparisons for each in credits)
+
+    assert groups(candidates=4) > groups(candidates=1)
+
+
 def talker(listens):
     def script(ask):
         if ask.view.seat == "p1":
@@ -100,8 +146,8 @@ def test_talk_that_changes_nothing_earns_nothing(playground):
 
 def test_against_silence_a_useless_message_is_not_punished_for_its_siblings(playground):
     talks = first_turn(playground, credit.message, talker(True), forks={"turns": 1, "against": "silence"})[-1]
-    assert {talk.advantage for talk in talks if replies(talk) == ["SAY wait"]} == {0}
-    assert min(talk.advantage for talk in talks if replies(talk) == ["SAY hit"]) > 0
+    assert {talk.advantage for talk in talks if replies(talk)[0] == "SAY wait"} == {0}
+    assert min(talk.advantage for talk in talks if replies(talk)[0] == "SAY hit") > 0
 
 
 def test_forking_leaves_the_battle_as_it_would_have_been(playground):

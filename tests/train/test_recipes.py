@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -5,10 +6,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from pokecoord_rl import Study, run_study
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.cli import main
+from pokecoord_rl.files import write_json
+from pokecoord_rl.report.training import Progress
+from pokecoord_rl.train.checks import check_inputs
 from pokecoord_rl.train.folder import RunFolder
-from pokecoord_rl.train.recipe import load_recipe
+from pokecoord_rl.train.recipe import Recipe, load_recipe
 from tests.tiny import TEAMS, save_tiny
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -31,6 +36,40 @@ def test_shipped_recipes_are_valid(path):
     assert load_recipe(path).output_dir.startswith("runs/")
 
 
+@pytest.mark.parametrize("path", [*RECIPES.glob("*/grpo.yaml"), *RECIPES.glob("nano/*.yaml")], ids=str)
+def test_shipped_recipes_reward_the_outcome_and_keep_the_stakes(path):
+    recipe = load_recipe(path)
+    assert (recipe.reward.win, recipe.scale_rewards) == (1, False)
+    assert recipe.credit == "battle" or (recipe.reward.value_model, recipe.reward.hp_margin) == ("builtin", 0)
+
+
+def test_a_warm_start_on_the_evaluations_draws_is_refused(train, tmp_path):
+    run_study(Study(team="bot:max-damage", battles=2), tmp_path / "study", progress=False)
+    records = shutil.copy(tmp_path / "study" / "battles.jsonl", tmp_path / "copied.jsonl")
+    words = ["--output_dir", tmp_path / "run", "--warm_start", f"{{records: {records}}}"]
+    assert "holds draws that this run is evaluated on" in train(DEMO, *words)[2]
+    with check_inputs(load_recipe(DEMO, {"warm_start": {"records": str(records)}, "evaluation.seed": 1})):
+        pass
+
+
+def test_a_run_started_before_there_was_a_value_model_goes_on_without_one(tmp_path):
+    recipe, folder = Recipe(model="nano", output_dir=str(tmp_path), credit="turn"), RunFolder(tmp_path)
+    stored = recipe.model_dump(exclude={"reward": {"value_model"}})
+    write_json(tmp_path / "recipe.json", {"format_version": 1, **stored})
+    assert (recipe.reward.value_model, folder.continued(recipe).reward.value_model) == ("builtin", None)
+    folder.check(folder.continued(recipe))
+
+
+@pytest.mark.parametrize(("share", "warns"), [(0.86, True), (0.2, False)])
+def test_a_run_that_skips_most_groups_says_so_once(tmp_path, capsys, share, warns):
+    folder = RunFolder(tmp_path)
+    with folder.claimed(load_recipe(DEMO)), Progress(folder) as progress:
+        for step in (1, 2):
+            folder.append("metrics.jsonl", {"step": step, "equal_groups": share})
+            progress.update()
+    assert capsys.readouterr().out.count("86% of the groups had equal rewards") == warns
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -44,6 +83,8 @@ def test_shipped_recipes_are_valid(path):
         (["--opponents", "{bot:max-damge: 1}"], "Did you mean 'max-damage'?"),
         (["--reward.function", "nowhere:reward"], "cannot import"),
         (["--save_steps", "7"], "multiple of steps_per_batch"),
+        (["--reward.value_model", "mine.json"], "no value model at mine.json"),
+        (["--lora.last_layers", "1"], "needs target_modules"),
         (["--max_steps"], "--KEY VALUE"),
     ],
 )

@@ -4,8 +4,10 @@ import signal
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from pokecoord_rl.train.folder import RunFolder
+from tests.tiny import tiny_recipe
 from tests.train import interrupted
 from tests.train.forked import adapter, pokecoord, run, succeed, train, unbroken_run, write_recipe
 
@@ -66,3 +68,19 @@ def test_sigusr1_saves_and_stops_and_another_process_evaluates_the_checkpoints(u
 def test_a_finished_run_takes_no_further_step(unbroken, tmp_path):
     shutil.copytree(unbroken.folder.path, tmp_path / "run")
     assert_same_training(train(unbroken.again(tmp_path / "run")), unbroken.folder)
+
+
+def test_a_warm_start_that_is_stopped_or_killed_resumes_to_the_same_weights(tmp_path):
+    warm_start = {"teacher": "bot:babbler", "battles": 4, "all_weights": True, "rows_per_step": 1}
+    keys = {"warm_start": warm_start, "nano": {"width": 16}, "max_steps": 1, "evaluation": {"battles": 0}}
+    whole, broken = (tiny_recipe("nano", tmp_path / name, **keys) for name in ("whole", "broken"))
+    said = succeed(pokecoord, "train", "--config", write_recipe(whole), home=tmp_path)
+    assert "{" not in said and "WARNING" not in said
+    recipe = write_recipe(broken)
+    said = succeed(interrupted.at_file, recipe, "/complete", 1, signal.SIGUSR1, home=tmp_path)
+    assert "Stopped in the warm start" in said and not RunFolder(tmp_path / "broken").steps()
+    assert run(interrupted.at_file, recipe, "/complete", 2, home=tmp_path).code == -signal.SIGKILL
+    assert len(list(tmp_path.glob("broken/warm-start/unfinished/*/complete"))) == 1
+    train(broken)
+    weights = (load_file(tmp_path / name / "warm-start" / "model.safetensors") for name in ("whole", "broken"))
+    torch.testing.assert_close(*weights, rtol=0, atol=0)

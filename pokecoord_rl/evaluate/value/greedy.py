@@ -23,8 +23,8 @@ class Judged(NamedTuple):
     score: str
     wins: float
     ci95: list[float]
-    lead_on_first: float
-    lead_ci95: list[float]
+    lead_on_first: float | None
+    lead_ci95: list[float] | None
 
 
 def usual_playouts(model: ValueModel) -> dict[str, Playout]:
@@ -67,5 +67,6 @@ def judge_by_play(
             advance()
         shares.append(wins.mean(axis=1))
         lead = stats.rate_difference(shares[-1], shares[0])
-        judged.append(Judged(name, wins.mean(), stats.rate_interval(shares[-1]), lead.mean, lead.ci95))
+        paired = (lead.mean, lead.ci95) if judged else (None, None)
+        judged.append(Judged(name, wins.mean(), stats.rate_interval(shares[-1]), *paired))
     return judged

@@ -1,0 +1,93 @@
+"""The value model and the scripts that play on in forks, on the real simulator."""
+
+import json
+
+import pytest
+
+from pokecoord_rl import PokecoordError, Study, run_study
+from pokecoord_rl.evaluate.value.fit import fit_value_model, recorded_logs, scripted_logs
+from pokecoord_rl.evaluate.value.greedy import judge_by_play
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.seeds import showdown_seed
+from pokecoord_rl.sim.forks import Fork, Playout, score, scripted_battle
+from pokecoord_rl.sim.replay import log_digest, replay
+from pokecoord_rl.sim.value import read_value_model
+from tests.game.playing import mon, opening
+
+LUCKS = [showdown_seed(0)]
+
+
+def chances(worker, inputs, versions, turns=1, script="max-damage"):
+    (standings,) = score(
+        worker, inputs, [Fork(len(inputs), versions, LUCKS, Playout(turns, script, read_value_model()))]
+    )
+    return [by_luck[0] for by_luck in standings]
+
+
+def test_sleep_is_worth_something_though_it_takes_no_hp(worker):
+    inputs = opening(p1=[mon("Mew", "spore,splash")])
+    asleep, idle = chances(worker, inputs, [{"p1": "move spore 1"}, {"p1": "move splash"}])
+    assert asleep.margin == idle.margin
+    assert asleep.seen_from(0).win_chance > idle.seen_from(0).win_chance
+    assert asleep.seen_from(0).win_chance + asleep.seen_from(1).win_chance == pytest.approx(1)
+
+
+def test_a_fork_that_ends_is_worth_its_result(worker):
+    (ended,) = chances(worker, Draw("value", 5, 0).inputs(worker, 0), [{}], turns=None)
+    assert ended.win_chance == 1 - ended.winner
+    assert [ended.seen_from(side).expected_result for side in (ended.winner, 1 - ended.winner)] == [1, -1]
+
+
+def test_the_all_round_script_uses_tera_status_moves_and_switches_and_max_damage_none(worker, monkeypatch):
+    from pokecoord_rl.game import dex
+
+    monkeypatch.setattr("pokecoord_rl.sim.forks.RANDOM_SHARE", 0)
+    used, logs, digests = [set(), set()], [], []
+    for number in range(40):
+        first = Draw("value", 5, number).inputs(worker, 0)
+        inputs, turn_starts = scripted_battle(worker, first, ["all-round", "max-damage"], number)
+        for at, line in enumerate(inputs[len(first) :], len(first)):
+            seat, kind, *rest = line.split()
+            own = used[seat in (">p2", ">p4")]
+            own.update({"tera"} if "terastallize" in rest else ())
+            own.update({"status"} if kind == "move" and not dex.move(rest[0]).is_attack else ())
+            own.update({"switch"} if kind == "switch" and at in turn_starts else ())
+        if number < 5:
+            logs.append(inputs)
+            digests.append(log_digest(Battle(worker, inputs).sim.log))
+    assert used == [{"tera", "status", "switch"}, set()]
+    assert replay(logs).digests == digests
+
+
+def test_a_fit_on_a_users_records_beats_a_coin_and_can_be_read_back(worker, tmp_path):
+    run_study(Study(team="bot:eager-tera", modes=["no-chat"], battles=110), tmp_path / "study", progress=False)
+    fit = fit_value_model(worker, recorded_logs([tmp_path / "study"]), "battles")
+    assert fit.held_out_battles % 2 == 0  # a draw's two battles stay together
+    assert all(loss.ci95[0] < loss.log_loss < 0.69 for loss in fit.losses)
+    (tmp_path / "mine.json").write_text(fit.model.model_dump_json())
+    assert read_value_model(str(tmp_path / "mine.json")) == fit.model
+
+
+def test_too_few_battles_are_refused(worker):
+    with pytest.raises(PokecoordError, match="needs 100 battles"):
+        fit_value_model(worker, scripted_logs(worker, 3, 0), "battles")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "no value model at"), ([], "not a value model"), ({"weights": {"hp": [1, 1]}}, "other features")],
+)
+def test_a_bad_value_model_is_named(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "value.json").write_text(json.dumps(content))
+    with pytest.raises(PokecoordError, match=cause):
+        read_value_model(str(tmp_path / "value.json"))
+
+
+def test_following_the_value_model_wins_and_following_its_opposite_loses(worker):
+    model = read_value_model()
+    opposite = model.model_copy(update={"weights": {name: (-a, -b) for name, (a, b) in model.weights.items()}})
+    playouts = {"opposite": Playout(1, "all-round", opposite), "value": Playout(1, "all-round", model)}
+    worst, best = judge_by_play(worker, playouts, 4, 1, 5, lambda: None)
+    assert (worst.wins, best.wins >= 0.75, best.lead_on_first) == (0, True, best.wins)

@@ -1,0 +1,55 @@
+"""TRL's clipped loss, on our rows and against the sampler's log-probabilities."""
+
+import math
+
+import pytest
+import torch
+
+from pokecoord_rl.game.calls import Tokens
+from pokecoord_rl.models.local import load_model
+from pokecoord_rl.train.recipe import Recipe
+from pokecoord_rl.train.rows import Sample
+from pokecoord_rl.train.run import with_adapter
+from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+from tests.tiny import save_tiny
+
+PROMPT, TOKEN = (5, 6, 7), 8
+
+
+@pytest.fixture(scope="module")
+def trainer(tmp_path_factory):
+    home = tmp_path_factory.mktemp("clipping")
+    lora = {"last_layers": 1, "target_modules": ["v_proj"]}
+    recipe = Recipe(model=save_tiny(home), output_dir=str(home / "run"), epsilon=0.2, epsilon_high=0.5, lora=lora)
+    model, tokenizer = load_model(recipe.model, torch.float32)
+    trainer = TeamTrainer(with_adapter(model, recipe), tokenizer, grpo_config(recipe), recipe, None)
+    trainer.current_gradient_accumulation_steps = 1
+    return trainer
+
+
+def gradient(trainer, ratio, advantage, copies=1):
+    """Of a token that is now `ratio` times as likely as when it was sampled."""
+    model = trainer.model
+    now = model(torch.tensor([PROMPT])).logits[0, -1].log_softmax(-1)[TOKEN].item()
+    model.zero_grad()
+    trainer.learn(model, [Sample(Tokens(PROMPT, (TOKEN,), (now - math.log(ratio),)), advantage)] * copies)
+    return torch.cat([weight.grad.flatten() for weight in model.parameters() if weight.requires_grad])
+
+
+@pytest.mark.parametrize(
+    ("ratio", "advantage", "pull"),
+    [(1.4, 1, 1.4), (1.6, 1, 0), (0.5, 1, 0.5), (0.9, -1, -0.9), (0.7, -1, 0), (3, -1, -3)],
+)
+def test_a_token_is_pushed_no_further_once_it_has_left_the_range(trainer, ratio, advantage, pull):
+    plain = gradient(trainer, 1, 1)
+    assert plain.norm() > 0
+    torch.testing.assert_close(gradient(trainer, ratio, advantage), pull * plain, rtol=1e-3, atol=1e-6)
+
+
+def test_equal_versions_are_scored_once_and_each_still_counts(trainer):
+    torch.testing.assert_close(gradient(trainer, 1, 1, copies=5), gradient(trainer, 1, 1))
+
+
+def test_only_the_last_layers_are_adapted(trainer):
+    trained = [name for name, weight in trainer.model.named_parameters() if weight.requires_grad]
+    assert {name.split(".layers.")[1][0] for name in trained} == {"1"}
