@@ -22,9 +22,7 @@ def read_value_model(name: str = BUILTIN) -> ValueModel:
     """`builtin`, or a file that `pokecoord value fit` wrote."""
     path = _BUILTIN_FILE if name == BUILTIN else Path(name).expanduser()
     if not path.is_file():
-        raise PokecoordError(
-            f"There is no value model at {path}. Write {BUILTIN}, or fit one with `pokecoord value fit`."
-        )
+        raise PokecoordError(f"There is no value model at {path}. Write {BUILTIN}, or run `pokecoord value fit`.")
     try:
         model = validate(ValueModel, read_json(path))
     except PokecoordError as error:

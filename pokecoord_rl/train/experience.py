@@ -53,9 +53,8 @@ class Playground(ExitStack):
         self._recipe = recipe
         self._rule, self._reward = find_rule(recipe.credit), reward_function(recipe.reward)
         self._specs = {name: parse_spec(name) for name in (*recipe.opponents, *recipe.partners) if name != SELF}
-        self._puzzles = (
-            read_training_puzzles(Path(recipe.starts.puzzles)) if recipe.starts and recipe.starts.puzzles else []
-        )
+        puzzles = recipe.starts and recipe.starts.puzzles
+        self._puzzles = read_training_puzzles(Path(puzzles)) if puzzles else []
         value_model = read_value_model(recipe.reward.value_model) if recipe.reward.value_model else None
         self._playout = Playout(recipe.forks.turns, recipe.forks.script, value_model)
         self.worker, self._scorer = self.enter_context(Worker()), self.enter_context(Scorer(scorers))

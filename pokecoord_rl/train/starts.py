@@ -23,8 +23,7 @@ def scripted_start(
     def stake(at: int) -> float:
         with Battle(worker, inputs[:at]) as battle:
             views = battle.views(side, "full")
-            return sum(
-                pstdev(option_scores(worker, battle, v, (), playout, 1, draw.derive(at)).values()) for v in views
-            )
+            scores = [option_scores(worker, battle, view, (), playout, 1, draw.derive(at)) for view in views]
+        return sum(pstdev(own.values()) for own in scores)
 
     return inputs[: max(picked, key=stake) if len(picked) > 1 else picked[0]]

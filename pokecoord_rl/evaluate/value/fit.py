@@ -1,7 +1,7 @@
 """Fits the value model on the results of battles, and checks it on others."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -121,7 +121,7 @@ def _calibration(name: str, logits: Sequence[np.ndarray], battles: Sequence[Posi
     logit, won = np.concatenate(logits), _results(battles)
     chance, right = 1 / (1 + np.exp(-abs(logit))), (logit > 0) == won
     edges = np.linspace(0.5, 1, _BINS + 1)
-    for low, high in zip(edges[:-1], edges[1:], strict=True):
+    for low, high in pairwise(edges):
         if (inside := (low < chance) & (chance <= high)).any():
             span = f"{low:.0%} to {high:.0%}"
             yield Calibration(name, span, int(inside.sum()), chance[inside].mean(), right[inside].mean())
