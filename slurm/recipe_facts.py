@@ -6,9 +6,9 @@ from pathlib import Path
 from pokecoord_rl.config import parse_overrides
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.files import read_json
-from pokecoord_rl.models import checkpoints
-from pokecoord_rl.train.folder import RunFolder
-from pokecoord_rl.train.recipe import load_recipe
+from pokecoord_rl.inference import checkpoints
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import load_recipe
 
 VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 

@@ -6,7 +6,7 @@ from pokecoord_rl.bench import sampling, training
 from pokecoord_rl.bench.shapes import random_model
 from pokecoord_rl.bench.timing import line
 from pokecoord_rl.bench.workload import Step
-from pokecoord_rl.train.rows import Sample
+from pokecoord_rl.rl.rows import Sample
 
 RULES = tuple(range(1, 30))
 

@@ -11,8 +11,8 @@ from pokecoord_rl.bench import sampling, training
 from pokecoord_rl.bench.shapes import config_of, random_model
 from pokecoord_rl.bench.timing import Line, line, timed
 from pokecoord_rl.bench.workload import script_of
+from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.rollout.records import Record
-from pokecoord_rl.train.rows import Sample
 
 T = TypeVar("T")
 _STUDY_TOKENS = 978_000

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pokecoord_rl.bench import poke_env_baseline
 from pokecoord_rl.bench.timing import Line, children_cpu_seconds, line, timed
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.puzzle_mining import Position, positions
-from pokecoord_rl.evaluate.puzzles import values
+from pokecoord_rl.evaluate.puzzles.mining import Position, positions
+from pokecoord_rl.evaluate.puzzles.scoring import values
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.sim.replay import log_digest, replay

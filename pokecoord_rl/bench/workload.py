@@ -11,15 +11,15 @@ from transformers import AutoTokenizer
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Ask, Reply, Tokens
-from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style, TeamRules
-from pokecoord_rl.models.chat import Chat
+from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.players.bots import Bot, max_damage
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.match import Lineup, Match
 from pokecoord_rl.rollout.records import Record, to_record
 from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.types import Observation, Reply, Tokens
 
 _MESSAGES = 2
 _MESSAGE_TOKENS = 60
@@ -31,13 +31,13 @@ _WORDS = _SENTENCE.split()
 class _Chatter:
     chat: Chat
 
-    async def reply(self, ask: Ask) -> Reply:
-        text = max_damage(ask, "none")
-        if ask.may_speak and len(ask.sent) < _MESSAGES:
+    async def reply(self, obs: Observation) -> Reply:
+        text = max_damage(obs, "none")
+        if obs.may_speak and len(obs.sent) < _MESSAGES:
             text = "SAY"
             while len(self.chat.ids(text.removeprefix("SAY"))) < _MESSAGE_TOKENS:
-                text += " " + _WORDS[(ask.seed + text.count(" ")) % len(_WORDS)]
-        prompt, completion = compose(ask, Style()), self.chat.completion(text)
+                text += " " + _WORDS[(obs.seed + text.count(" ")) % len(_WORDS)]
+        prompt, completion = compose(obs, Style()), self.chat.completion(text)
         return self.chat.reply(prompt, Tokens(self.chat.encode(prompt).ids, completion, (0.0,) * len(completion)))
 
 

@@ -39,7 +39,7 @@ def bench(
         raise PokecoordError(f"Unknown benchmark {min(unknown)!r}. {nearest(min(unknown), GROUPS)}")
     if {"tokens", "sampler", "trainer"} & set(chosen):
         from pokecoord_rl.bench import model_rows, shapes, workload
-        from pokecoord_rl.models.checkpoints import require
+        from pokecoord_rl.inference.checkpoints import require
 
         if shape not in shapes.SHAPES:
             require(shape)

@@ -19,9 +19,9 @@ def dashboard(
     """Create the W&B dashboard for a run's project. Needs internet and `wandb login`."""
     import wandb
 
+    from pokecoord_rl.pipeline.folder import RunFolder
     from pokecoord_rl.report import wandb_dashboard
     from pokecoord_rl.report.wandb_mirror import has_account
-    from pokecoord_rl.train.folder import RunFolder
 
     folder = RunFolder(run)
     folder.recipe()

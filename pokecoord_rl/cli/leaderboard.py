@@ -40,8 +40,8 @@ def leaderboard(
 ) -> None:
     """Play or read a round robin: ratings, and who plays well with whom."""
     from pokecoord_rl.config import with_overrides
-    from pokecoord_rl.evaluate.leaderboard import LEADERBOARD, read_leaderboard
-    from pokecoord_rl.evaluate.round_robin import play_round_robin
+    from pokecoord_rl.evaluate.leaderboard.board import LEADERBOARD, read_leaderboard
+    from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
     from pokecoord_rl.files import write_json
     from pokecoord_rl.report.tables import print_leaderboard
 

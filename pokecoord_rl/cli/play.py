@@ -38,14 +38,14 @@ def play(
     import asyncio
 
     from pokecoord_rl.config import validate, with_overrides
-    from pokecoord_rl.evaluate.plan import Plan
-    from pokecoord_rl.evaluate.study import Study
+    from pokecoord_rl.evaluate.study.plan import Plan
+    from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.game.battle import Battle
     from pokecoord_rl.game.settings import TeamRules
     from pokecoord_rl.players.human import Human
+    from pokecoord_rl.players.specs import Roster
     from pokecoord_rl.rollout.draws import Draw
     from pokecoord_rl.rollout.match import Lineup, Match
-    from pokecoord_rl.rollout.specs import Roster
     from pokecoord_rl.sim.worker import Worker
 
     seed = random.randrange(1_000_000) if seed is None else seed
@@ -78,7 +78,7 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _tell_ending(match: "Match", seat: str) -> None:
-    from pokecoord_rl.game.replies import printable
+    from pokecoord_rl.game.prompts.replies import printable
     from pokecoord_rl.report.story import events_for
 
     battle = match.battle

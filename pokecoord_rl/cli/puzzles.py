@@ -38,11 +38,11 @@ def score(
 ) -> None:
     """Give a team's regret by mode, at one turn a puzzle."""
     from pokecoord_rl.config import validate, with_overrides
-    from pokecoord_rl.evaluate.puzzles import SUITES, read_puzzles, score_team
-    from pokecoord_rl.evaluate.study import Study
+    from pokecoord_rl.evaluate.puzzles.scoring import SUITES, read_puzzles, score_team
+    from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.files import write_json
+    from pokecoord_rl.players.specs import parse_spec
     from pokecoord_rl.report.tables import print_rows
-    from pokecoord_rl.rollout.specs import parse_spec
 
     require_new(out)
     flags = given(team=team, partner=partner, modes=mode, concurrency=concurrency, **{"style.hints": hints})
@@ -67,7 +67,7 @@ def mine(
 
     from rich.progress import track
 
-    from pokecoord_rl.evaluate import puzzle_mining
+    from pokecoord_rl.evaluate.puzzles import mining as puzzle_mining
     from pokecoord_rl.sim.worker import Worker
 
     require_new(out)
@@ -80,7 +80,7 @@ def mine(
 @puzzles.command()
 def horizons(positions: Annotated[int, Option(min=2)] = 100, seed: int = 0) -> None:
     """Check how well forks of each length rank options, against long playouts."""
-    from pokecoord_rl.evaluate.fork_check import check_horizons
+    from pokecoord_rl.evaluate.puzzles.horizons import check_horizons
     from pokecoord_rl.report.tables import print_rows
     from pokecoord_rl.sim.worker import Worker
 

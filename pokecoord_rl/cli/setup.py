@@ -17,8 +17,8 @@ _OTHER_FORMATS = ["*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack", "*.pth
 def _models_of(path: Path) -> Iterator[str]:
     """All that a training recipe or a study's recipe loads."""
     from pokecoord_rl.config import read_recipe, validate
-    from pokecoord_rl.evaluate.study import Study
-    from pokecoord_rl.train.recipe import NANO, Recipe
+    from pokecoord_rl.evaluate.study.settings import Study
+    from pokecoord_rl.pipeline.recipe import NANO, Recipe
 
     values = read_recipe(path)
     if "team" in values:
@@ -36,7 +36,7 @@ def _models_of(path: Path) -> Iterator[str]:
 def _fetch(model: str) -> str:
     from huggingface_hub import snapshot_download
 
-    from pokecoord_rl.models import checkpoints
+    from pokecoord_rl.inference import checkpoints
 
     base = checkpoints.base_of(model) or model
     if Path(base).is_dir():

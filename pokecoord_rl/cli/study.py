@@ -81,8 +81,8 @@ def evaluate(
 ) -> None:
     """Play a team against an opponent, every arm on the same draws."""
     from pokecoord_rl.config import read_recipe, validate, with_overrides
-    from pokecoord_rl.evaluate.run import run_study
-    from pokecoord_rl.evaluate.study import Study
+    from pokecoord_rl.evaluate.study.run import run_study
+    from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.report.tables import print_summary
 
     flags = given(team=team, partner=partner, opponent=opponent, opponent_mode=opponent_mode, sight=sight)
@@ -106,7 +106,7 @@ def evaluate(
 @app.command()
 def merge(folder: Annotated[Path, Argument(help="The --out of the shards.")]) -> None:
     """Join a study's shards into the records and summary of a single run."""
-    from pokecoord_rl.evaluate.run import merge_shards
+    from pokecoord_rl.evaluate.study.run import merge_shards
     from pokecoord_rl.report.tables import print_summary
 
     print_summary(merge_shards(folder))
@@ -119,7 +119,7 @@ def compare(
     arm: Annotated[str | None, Option(help="Needed when a run has several.")] = None,
 ) -> None:
     """Give the paired difference between two runs on the same draws."""
-    from pokecoord_rl.evaluate import compare
+    from pokecoord_rl.evaluate.study import compare
     from pokecoord_rl.report.tables import print_comparison
 
     print_comparison(compare.compare(before, after, arm))
@@ -133,8 +133,8 @@ def listening(
     partner: Annotated[str | None, Option(help="Likewise for the second seat.")] = None,
     concurrency: Annotated[int | None, Option(min=1, help="Default: the run's.")] = None,
 ) -> None:
-    """Ask a run's players again with other messages, and count the choices that change."""
-    from pokecoord_rl.evaluate.listening import measure_listening
+    """Observation a run's players again with other messages, and count the choices that change."""
+    from pokecoord_rl.evaluate.study.listening import measure_listening
     from pokecoord_rl.report.tables import print_listening
 
     overrides = given(team=team, partner=partner, concurrency=concurrency)

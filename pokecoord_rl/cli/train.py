@@ -23,26 +23,26 @@ def train(
 ) -> None:
     """Train a team by GRPO with LoRA, and re-evaluate its checkpoints. The same command resumes."""
     from pokecoord_rl.config import parse_overrides
+    from pokecoord_rl.pipeline.checks import check_inputs
+    from pokecoord_rl.pipeline.folder import RunFolder
+    from pokecoord_rl.pipeline.recipe import load_recipe
     from pokecoord_rl.report.training import Progress, print_outcome
-    from pokecoord_rl.train.checks import check_inputs
-    from pokecoord_rl.train.folder import RunFolder
-    from pokecoord_rl.train.recipe import load_recipe
 
     recipe = load_recipe(config, parse_overrides(context.args))
     folder = RunFolder(recipe.output_dir)
     recipe = folder.continued(recipe)
     folder.check(recipe)
-    with check_inputs(recipe) as playground:
+    with check_inputs(recipe) as collector:
         if dry_run:
+            from pokecoord_rl.pipeline.dry_run import estimate
             from pokecoord_rl.report.training import print_dry_run
-            from pokecoord_rl.train.dry_run import estimate
 
-            print_dry_run(estimate(recipe, playground, gpus, zero))
+            print_dry_run(estimate(recipe, collector, gpus, zero))
             return
-        from pokecoord_rl.train import run
+        from pokecoord_rl.pipeline import run
 
         with Progress(folder) as progress:
-            run.train(recipe, playground, progress.update)
+            run.train(recipe, collector, progress.update)
     if os.environ.get("RANK", "0") == "0":
         print_outcome(folder)
 
@@ -53,9 +53,9 @@ def evaluate_checkpoints(
     watch: Annotated[bool, Option("--watch", help="Wait for new checkpoints until the run's last.")] = False,
 ) -> None:
     """Evaluate the checkpoints of a run that have no result yet."""
+    from pokecoord_rl.pipeline import reevaluation
+    from pokecoord_rl.pipeline.folder import RunFolder
     from pokecoord_rl.report.training import Progress, print_outcome
-    from pokecoord_rl.train import reevaluation
-    from pokecoord_rl.train.folder import RunFolder
 
     folder = RunFolder(run)
     reevaluation.evaluate_checkpoints(folder, watch)

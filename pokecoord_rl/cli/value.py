@@ -49,8 +49,8 @@ def judge(
 ) -> None:
     """Play teams that greedily follow each fork score against bot:max-damage."""
     from pokecoord_rl.errors import PokecoordError
-    from pokecoord_rl.evaluate.progress import progress_bar
     from pokecoord_rl.evaluate.value.greedy import judge_by_play, usual_playouts
+    from pokecoord_rl.progress import progress_bar
     from pokecoord_rl.report.tables import print_rows
     from pokecoord_rl.sim.value import read_value_model
     from pokecoord_rl.sim.worker import Worker

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 from pokecoord_rl.game.settings import MAX_TURNS, Sight
-from pokecoord_rl.game.tracker import Tracker
-from pokecoord_rl.game.view import SIDES, Pokemon, View, Viewer, as_owned
+from pokecoord_rl.game.state.tracker import Tracker
+from pokecoord_rl.game.state.view import SIDES, Pokemon, View, Viewer, as_owned
 from pokecoord_rl.sim.forks import Ending, Standing
 from pokecoord_rl.sim.worker import SEATS, Worker
 

@@ -15,15 +15,15 @@ from pydantic import Field
 from pokecoord_rl.config import differences, validate
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Ask, Conversation, Reply
-from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, Style, TeamRules
-from pokecoord_rl.game.talk import Huddle, deliver, lose
-from pokecoord_rl.game.tracker import side_of
-from pokecoord_rl.game.view import View
+from pokecoord_rl.game.state.tracker import side_of
+from pokecoord_rl.game.state.view import View
+from pokecoord_rl.game.talk import TalkState, deliver, lose
 from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.teams import draw_teams, read_teams
 from pokecoord_rl.sim.worker import SEATS, Worker, opening_inputs
+from pokecoord_rl.types import Conversation, Observation, Reply
 
 _REWARDS = {"win": 1.0, "loss": -1.0, "tie": 0.0}
 
@@ -38,7 +38,7 @@ class AnyText(Text):
         return isinstance(x, str)
 
 
-class Observation(str):
+class PromptText(str):
     """A string with the `dtype` that PettingZoo expects of every observation."""
 
     dtype = np.dtype(str)
@@ -64,7 +64,7 @@ class Snapshot:
     settings: EnvSettings
     seed: int
     input_log: tuple[str, ...]
-    huddles: tuple[Huddle, ...]
+    states: tuple[TalkState, ...]
 
 
 def _no_referee(view: View, commands: Sequence[str]) -> View | None:
@@ -105,13 +105,13 @@ class BattleEnv(AECEnv):
         return self._battle
 
     @property
-    def ask(self) -> Ask:
+    def ask(self) -> Observation:
         """The selected agent's question as data, which is what bots read."""
-        return self._huddle.ask(self._seed)
+        return self._state.observe(self._seed)
 
     @property
-    def _huddle(self) -> Huddle:
-        return next(huddle for huddle in self._huddles if huddle.waiting)
+    def _state(self) -> TalkState:
+        return next(state for state in self._states if state.waiting)
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """`options["input_log"]` starts from a recorded position instead of a new draw."""
@@ -120,7 +120,7 @@ class BattleEnv(AECEnv):
             draw_teams(self._worker, self._seed, self._pool), showdown_seed(self._seed, "luck")
         )
         self._open(inputs)
-        self._huddles = [self._begin(side, {}) for side in (0, 1)]
+        self._states = [self._begin(side, {}) for side in (0, 1)]
         self._select()
 
     def _open(self, inputs: Sequence[str]) -> None:
@@ -132,29 +132,29 @@ class BattleEnv(AECEnv):
         self.terminations, self.truncations = dict.fromkeys(SEATS, False), dict.fromkeys(SEATS, False)
         self._skip_agent_selection = None
 
-    def _begin(self, side: int, conversations: Mapping[str, Conversation]) -> Huddle:
+    def _begin(self, side: int, conversations: Mapping[str, Conversation]) -> TalkState:
         battle, rules = self.battle, self.settings.rules(side)
         views = [] if battle.ended else battle.views(side, rules.seen)
-        courier = lose if rules.control == "mute" else deliver
-        return Huddle.begin(rules, views, len(battle.sim.inputs), battle.refusal, courier, conversations)
+        channel = lose if rules.control == "mute" else deliver
+        return TalkState.begin(rules, views, len(battle.sim.inputs), battle.refusal, channel, conversations)
 
     def _select(self) -> None:
         """Plays on until a seat has something to decide, or to the end."""
         battle = self.battle
-        while not battle.ended and not any(huddle.waiting for huddle in self._huddles):
-            battle.step(self._huddles[0].commands | self._huddles[1].commands)
-            self._huddles = [self._begin(side, last.conversations) for side, last in enumerate(self._huddles)]
+        while not battle.ended and not any(state.waiting for state in self._states):
+            battle.step(self._states[0].commands | self._states[1].commands)
+            self._states = [self._begin(side, last.conversations) for side, last in enumerate(self._states)]
         self.infos: dict[str, dict[str, Any]] = {seat: {} for seat in SEATS}
         if battle.ended:
             self._finish()
             return
-        ask = self.ask
-        self._prompt = compose(ask, self.settings)
-        self.agent_selection = self._huddle.mind(ask.view.seat)
+        obs = self.ask
+        self._prompt = compose(obs, self.settings)
+        self.agent_selection = self._state.mind(obs.view.seat)
         self.infos[self.agent_selection] = {
             "messages": self._prompt.messages(),
-            "options": len(ask.view.options),
-            "may_speak": ask.may_speak,
+            "options": len(obs.view.options),
+            "may_speak": obs.may_speak,
         }
 
     def _finish(self) -> None:
@@ -167,9 +167,9 @@ class BattleEnv(AECEnv):
         self._accumulate_rewards()
         self.agent_selection = SEATS[0]
 
-    def observe(self, agent: str) -> Observation:
+    def observe(self, agent: str) -> PromptText:
         """The agent's whole prompt, or nothing if it is not being asked."""
-        return Observation(
+        return PromptText(
             "\n\n".join(
                 "You replied: " * (message["role"] == "assistant") + message["content"]
                 for message in self.infos.get(agent, {}).get("messages", ())
@@ -182,20 +182,20 @@ class BattleEnv(AECEnv):
             return
         if not isinstance(action, str):
             raise PokecoordError(f"An action is a reply such as 'CHOOSE 1', not {action!r}.")
-        self._huddle.answer(self.ask, Reply(action, self._prompt))
+        self._state.answer(self.ask, Reply(action, self._prompt))
         self._select()
 
     def snapshot(self) -> Snapshot:
         inputs = tuple(self.battle.sim.inputs)
-        huddles = tuple(replace(huddle.copy(), referee=_no_referee) for huddle in self._huddles)
-        return Snapshot(self.settings, self._seed, inputs, huddles)
+        states = tuple(replace(state.copy(), referee=_no_referee) for state in self._states)
+        return Snapshot(self.settings, self._seed, inputs, states)
 
     def restore(self, snapshot: Snapshot) -> None:
         if changed := differences(snapshot.settings.model_dump(), self.settings.model_dump()):
             raise PokecoordError(f"The snapshot has other settings: {'; '.join(changed)}.")
         self._seed = snapshot.seed
         self._open(snapshot.input_log)
-        self._huddles = [replace(huddle.copy(), referee=self.battle.refusal) for huddle in snapshot.huddles]
+        self._states = [replace(state.copy(), referee=self.battle.refusal) for state in snapshot.states]
         self._select()
 
     def render(self) -> str:

@@ -5,18 +5,18 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pokecoord_rl.game.calls import Ask, Call, Chose, Conversation, Reply, Said
-from pokecoord_rl.game.labels import option_numbers
-from pokecoord_rl.game.options import Option
-from pokecoord_rl.game.replies import REASONS, Invalid, Say, parse
+from pokecoord_rl.game.prompts.labels import option_numbers
+from pokecoord_rl.game.prompts.replies import REASONS, Invalid, Say, parse
 from pokecoord_rl.game.settings import RETRIES, TeamRules
-from pokecoord_rl.game.tracker import side_of
-from pokecoord_rl.game.view import SIDES, View
+from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.game.state.tracker import side_of
+from pokecoord_rl.game.state.view import SIDES, View
 from pokecoord_rl.seeds import derive
+from pokecoord_rl.types import Call, Chose, Conversation, Observation, Reply, Said
 
 Referee = Callable[[View, Sequence[str]], View | None]
 """Given a seat's attempts, the corrected view if the simulator refuses the last."""
-Courier = Callable[[str, int, str], str | None]
+Channel = Callable[[str, int, str], str | None]
 """Given the sender, the turn and a message, what arrives."""
 
 _REFUSED = "A hidden effect of a foe prevents that choice. The options below are corrected."
@@ -31,7 +31,7 @@ def lose(seat: str, turn: int, message: str) -> str | None:
 
 
 @dataclass
-class Huddle:
+class TalkState:
     """One team deciding once. Seats take turns until each has chosen. `copy` forks it."""
 
     rules: TeamRules
@@ -39,7 +39,7 @@ class Huddle:
     at: int
     """How many lines the battle's input log has."""
     referee: Referee
-    courier: Courier = deliver
+    channel: Channel = deliver
     conversations: dict[str, Conversation] = field(default_factory=dict)
     events: list[Said | Chose] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -55,18 +55,18 @@ class Huddle:
         views: Sequence[View],
         at: int,
         referee: Referee,
-        courier: Courier = deliver,
+        channel: Channel = deliver,
         conversations: Mapping[str, Conversation] = {},
-    ) -> "Huddle":
-        huddle = cls(rules, {view.seat: view for view in views}, at, referee, courier, dict(conversations))
+    ) -> "TalkState":
+        state = cls(rules, {view.seat: view for view in views}, at, referee, channel, dict(conversations))
         first_speaks_last = views and views[0].turn % 2 == 0 and not rules.talk.one_mind
-        huddle.waiting = list(huddle.views)[:: -1 if first_speaks_last else 1]
+        state.waiting = list(state.views)[:: -1 if first_speaks_last else 1]
         for view in views:
             if len(view.options) == 1:
-                huddle._settle(view.seat, view.options[0])
-        return huddle
+                state._settle(view.seat, view.options[0])
+        return state
 
-    def copy(self) -> "Huddle":
+    def copy(self) -> "TalkState":
         fork = copy.copy(self)
         for name in ("views", "conversations", "events", "calls", "choices", "waiting"):
             setattr(fork, name, getattr(self, name).copy())
@@ -80,7 +80,7 @@ class Huddle:
         """The seat whose player and conversation answer for this one."""
         return SIDES[side_of(seat)][0] if self.rules.talk.one_mind else seat
 
-    def ask(self, seed: int) -> Ask:
+    def observe(self, seed: int) -> Observation:
         """The question for the next seat. Its sampling seed follows from `seed` and its place in the battle."""
         seat = self.waiting[0]
         own_calls = [call for call in self.calls if call.seat == seat]
@@ -88,7 +88,7 @@ class Huddle:
         notice = ""
         if own_calls and (last := own_calls[-1]).kind in ("invalid", "refused"):
             notice = f"Your reply was not valid: {REASONS[last.error]}." if last.error else _REFUSED
-        return Ask(
+        return Observation(
             view=self.views[seat],
             rules=self.rules,
             at=self.at,
@@ -102,15 +102,15 @@ class Huddle:
     def _arrives(self, event: Said | Chose) -> bool:
         return event.delivered is not None if isinstance(event, Said) else self.rules.announces
 
-    def answer(self, ask: Ask, reply: Reply) -> Call:
-        view, seat = ask.view, ask.view.seat
+    def answer(self, obs: Observation, reply: Reply) -> Call:
+        view, seat = obs.view, obs.view.seat
         if reply.prompt:
             self.conversations[self.mind(seat)] = reply.conversation
-        command = parse(reply.text, len(view.options), ask.may_speak, lambda: option_numbers(view), reply.cut_off)
+        command = parse(reply.text, len(view.options), obs.may_speak, lambda: option_numbers(view), reply.cut_off)
         call = Call(self.at, view.turn, seat, "invalid", reply, moves=view.me.moves)
         if isinstance(command, Say):
             call.kind, call.message = "say", command.message
-            call.delivered = self.courier(seat, view.turn, command.message)
+            call.delivered = self.channel(seat, view.turn, command.message)
             self.events.append(Said(seat, command.message, call.delivered))
             self.waiting.reverse()
         elif isinstance(command, Invalid):
@@ -118,7 +118,7 @@ class Huddle:
             latest = self.calls[-RETRIES:]
             if sum(earlier.seat == seat and earlier.kind == "invalid" for earlier in latest) == RETRIES:
                 call.fallback = True
-                self._choose(call, random.Random(ask.seed).choice(view.options))
+                self._choose(call, random.Random(obs.seed).choice(view.options))
         else:
             self._choose(call, view.options[command.number - 1])
         self.calls.append(call)

@@ -1,1 +1,1 @@
-"""Who fills a seat: bots, language models, a person."""
+"""Who fills a seat: bots, language models, a person, a user's function."""

@@ -4,17 +4,23 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pokecoord_rl.game import dex
-from pokecoord_rl.game.calls import Ask, Reply
-from pokecoord_rl.game.damage import expected, net, partner_attacks
-from pokecoord_rl.game.labels import brief_label, compact_label, compact_partner_labels, full_name, option_numbers
-from pokecoord_rl.game.mentions import mentions
-from pokecoord_rl.game.options import Option
-from pokecoord_rl.game.replies import name_key
+from pokecoord_rl.game.prompts.labels import (
+    brief_label,
+    compact_label,
+    compact_partner_labels,
+    full_name,
+    option_numbers,
+)
+from pokecoord_rl.game.prompts.mentions import mentions
+from pokecoord_rl.game.prompts.replies import name_key
 from pokecoord_rl.game.settings import Hints
-from pokecoord_rl.game.view import View
+from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.damage import expected, net, partner_attacks
+from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types import Observation, Reply
 
-Script = Callable[[Ask, Hints], str]
+Script = Callable[[Observation, Hints], str]
 
 
 def _plain_options(view: View) -> list[Option]:
@@ -31,24 +37,24 @@ def hardest_hit(view: View) -> Option:
     return max(_plain_options(view), key=lambda option: expected(view, option))
 
 
-def max_damage(ask: Ask, hints: Hints) -> str:
-    return _choose(ask.view, hardest_hit(ask.view))
+def max_damage(obs: Observation, hints: Hints) -> str:
+    return _choose(obs.view, hardest_hit(obs.view))
 
 
-def max_power(ask: Ask, hints: Hints) -> str:
-    powers = {option: dex.move(option.move).power if option.move else 0 for option in _plain_options(ask.view)}
+def max_power(obs: Observation, hints: Hints) -> str:
+    powers = {option: dex.move(option.move).power if option.move else 0 for option in _plain_options(obs.view)}
     strongest = [option for option, power in powers.items() if power == max(powers.values())]
-    return _choose(ask.view, strongest[ask.seed % len(strongest)])
+    return _choose(obs.view, strongest[obs.seed % len(strongest)])
 
 
-def any_option(ask: Ask, hints: Hints) -> str:
-    return f"CHOOSE {ask.seed % len(ask.view.options) + 1}"
+def any_option(obs: Observation, hints: Hints) -> str:
+    return f"CHOOSE {obs.seed % len(obs.view.options) + 1}"
 
 
-def talker(ask: Ask, hints: Hints) -> str:
+def talker(obs: Observation, hints: Hints) -> str:
     """Says what it sees and plans, tells its partner its best attack, and does what it is asked."""
-    view = ask.view
-    if ask.may_speak and not ask.sent and "active" in view.request:
+    view = obs.view
+    if obs.may_speak and not obs.sent and "active" in view.request:
         if view.blind:
             return "SAY I cannot see the foes. What should I use?"
         seen = (f"{place} {foe.name} at {foe.health:.0%}" for place in view.foes if (foe := view.at(place)))
@@ -57,43 +63,43 @@ def talker(ask: Ask, hints: Hints) -> str:
             message += f" You use {full_name(view, max(attacks, key=lambda option: net(attacks[option])), '')}."
         return message
     partners = view.partner.members[0].moves
-    for message in reversed(ask.received):
+    for message in reversed(obs.received):
         if request := mentions(message, partners, view.me.moves)[1]:
             for option in _plain_options(view):
                 if request.matches(option.move, option.target):
                     return _choose(view, option)
-    return max_damage(ask, hints)
+    return max_damage(obs, hints)
 
 
-def babbler(ask: Ask, hints: Hints) -> str:
+def babbler(obs: Observation, hints: Hints) -> str:
     """Random legal play with messages in the compact wording: it teaches the form of replies, and no skill.
 
     It announces a random option and takes it. To a blind partner it suggests a random attack instead, and when
     blind it follows a suggestion if it can.
     """
-    view, rng = ask.view, random.Random(ask.seed)
+    view, rng = obs.view, random.Random(obs.seed)
     label = compact_label(view, rng.choice(view.options), hints)
-    if ask.may_speak and not ask.sent:
+    if obs.may_speak and not obs.sent:
         if view.blind:
             return "SAY help"
         suggestions = compact_partner_labels(view, hints) if view.guides_partner and "active" in view.request else []
         return f"SAY {rng.choice(suggestions or ['go']) if view.guides_partner else label}"
-    promised = ask.received if view.blind else ask.sent * (not view.guides_partner)
+    promised = obs.received if view.blind else obs.sent * (not view.guides_partner)
     return f"CHOOSE {promised[-1] if promised and name_key(promised[-1]) in option_numbers(view) else label}"
 
 
-def novice(ask: Ask, hints: Hints) -> str:
+def novice(obs: Observation, hints: Hints) -> str:
     """Random legal play in the brief wording. One time in eight it first says which option it will take."""
-    view, rng = ask.view, random.Random(ask.seed)
+    view, rng = obs.view, random.Random(obs.seed)
     label = brief_label(view, rng.choice(view.options), hints)
-    if ask.sent and name_key(ask.sent[-1]) in option_numbers(view):
-        return f"Choose {ask.sent[-1]}"
+    if obs.sent and name_key(obs.sent[-1]) in option_numbers(view):
+        return f"Choose {obs.sent[-1]}"
     return f"{'Say' if ask.may_speak and rng.random() < 1 / 8 else 'Choose'} {label}"
 
 
-def eager_tera(ask: Ask, hints: Hints) -> str:
+def eager_tera(obs: Observation, hints: Hints) -> str:
     """Max-damage, with Tera at once."""
-    view = ask.view
+    view = obs.view
     with_tera = [option for option in view.options if option.tera and option.target != "partner"]
     return _choose(view, max(with_tera, key=lambda option: expected(view, option), default=hardest_hit(view)))
 
@@ -115,5 +121,5 @@ class Bot:
     script: Script
     hints: Hints = "none"
 
-    async def reply(self, ask: Ask) -> Reply:
-        return Reply(self.script(ask, self.hints))
+    async def reply(self, obs: Observation) -> Reply:
+        return Reply(self.script(obs, self.hints))

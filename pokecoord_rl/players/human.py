@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from pokecoord_rl.game.calls import Ask, Reply
-from pokecoord_rl.game.labels import option_numbers
-from pokecoord_rl.game.prompts import compose
-from pokecoord_rl.game.replies import Invalid, parse, printable
+from pokecoord_rl.game.prompts.compose import compose
+from pokecoord_rl.game.prompts.labels import option_numbers
+from pokecoord_rl.game.prompts.replies import Invalid, parse, printable
 from pokecoord_rl.game.settings import Hints, Style
+from pokecoord_rl.types import Observation, Reply
 
 
 @dataclass(frozen=True)
@@ -16,17 +16,17 @@ class Human:
 
     hints: Hints = "none"
 
-    async def reply(self, ask: Ask) -> Reply:
+    async def reply(self, obs: Observation) -> Reply:
         # A terminal keeps what has scrolled by, so each event is told once.
-        prompt = compose(ask, Style(hints=self.hints, memory="battle"))
-        if not ask.conversation:
+        prompt = compose(obs, Style(hints=self.hints, memory="battle"))
+        if not obs.conversation:
             print(printable(prompt.system))
         print(f"\n{printable(prompt.user)}")
         while True:
             text = printable(input("> ")).strip()
             text = f"CHOOSE {text}" if re.fullmatch(r"[0-9]+\.?", text) else text
-            command = parse(text, len(ask.view.options), ask.may_speak, lambda: option_numbers(ask.view))
+            command = parse(text, len(obs.view.options), obs.may_speak, lambda: option_numbers(obs.view))
             if not isinstance(command, Invalid):
                 return Reply(text, prompt)
-            advice = ", or `say` and a message." if ask.may_speak else ". You cannot send a message now."
-            print(f"Type a number from 1 to {len(ask.view.options)}{advice}")
+            advice = ", or `say` and a message." if obs.may_speak else ". You cannot send a message now."
+            print(f"Type a number from 1 to {len(obs.view.options)}{advice}")

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from pokecoord_rl.config import Settings
-from pokecoord_rl.game.calls import Ask, Prompt, Reply
-from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
+from pokecoord_rl.types import Observation, Prompt, Reply
 
 
 class Sampling(Settings):
@@ -30,5 +30,5 @@ class Teammate:
     style: Style
     sampling: Sampling
 
-    async def reply(self, ask: Ask) -> Reply:
-        return await self.model.complete(compose(ask, self.style), self.sampling, ask.seed)
+    async def reply(self, obs: Observation) -> Reply:
+        return await self.model.complete(compose(obs, self.style), self.sampling, obs.seed)

@@ -6,18 +6,18 @@ from typing import Any
 import gymnasium
 
 from pokecoord_rl.errors import PokecoordError, nearest
-from pokecoord_rl.game.calls import Ask
 from pokecoord_rl.game.env import AnyText, BattleEnv
-from pokecoord_rl.game.tracker import side_of
-from pokecoord_rl.game.view import PARTNER, SIDES
+from pokecoord_rl.game.state.tracker import side_of
+from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.players.bots import max_damage
 from pokecoord_rl.sim.worker import SEATS
+from pokecoord_rl.types import Observation
 
-Replier = Callable[[Ask], str]
+Replier = Callable[[Observation], str]
 
 
-def _max_damage(ask: Ask) -> str:
-    return max_damage(ask, "none")
+def _max_damage(obs: Observation) -> str:
+    return max_damage(obs, "none")
 
 
 class SeatEnv(gymnasium.Env[str, str]):

@@ -6,8 +6,8 @@ from math import ceil
 from statistics import fmean
 from typing import Any
 
+from pokecoord_rl.pipeline.folder import Evaluated
 from pokecoord_rl.report.charts import Chart, Point, chart
-from pokecoord_rl.train.folder import Evaluated
 
 MAX_POINTS = 80
 _HEADLINES = ("reward", "lead_on_script", "win_rate", "hp_margin")

@@ -9,22 +9,22 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pokecoord_rl.analysis.metrics import METRICS, count, rates
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.compare import compare
-from pokecoord_rl.evaluate.folder import BATTLES, SHARDS, SUMMARY
-from pokecoord_rl.evaluate.listening import LISTENING
-from pokecoord_rl.evaluate.metrics import METRICS, count, rates
+from pokecoord_rl.evaluate.study.compare import compare
+from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY
+from pokecoord_rl.evaluate.study.listening import LISTENING
 from pokecoord_rl.files import read_json
+from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.curves import MAX_POINTS, checkpoint_curves, training_curves, wins_against_tokens
-from pokecoord_rl.report.shelf import Shelf
+from pokecoord_rl.report.packed_battles import PackedBattles
 from pokecoord_rl.rollout.records import Record, read_records
-from pokecoord_rl.train.folder import Evaluated, RunFolder
 
 
 def battle_page(record: Record) -> str:
-    shelf = Shelf()
-    shelf.add_battle(record)
-    return _render("page.html", shelf, title="Battle", alone=True)
+    viewer = PackedBattles()
+    viewer.add_battle(record)
+    return _render("page.html", viewer, title="Battle", alone=True)
 
 
 def write_report(folder: Path, viewer_battles: int = 4000) -> Path:
@@ -44,12 +44,12 @@ def write_report(folder: Path, viewer_battles: int = 4000) -> Path:
 
 def _study_report(folder: Path, room: int) -> str:
     summary = read_json(folder / SUMMARY) if (folder / SUMMARY).is_file() else None
-    shelf = Shelf()
-    shelf.add_evaluation("", folder, room)
+    viewer = PackedBattles()
+    viewer.add_evaluation("", folder, room)
     results = summary["results"] if summary else []
     return _render(
         "study.html",
-        shelf,
+        viewer,
         title=folder.resolve().name,
         summary=summary,
         results=[(result["arm"], result) for result in results],
@@ -60,11 +60,11 @@ def _study_report(folder: Path, room: int) -> str:
 
 
 def _training_report(folder: Path, room: int) -> str:
-    run, shelf = RunFolder(folder), Shelf()
+    run, viewer = RunFolder(folder), PackedBattles()
     evaluations, lines = run.evaluations(), run.metrics()
     # The viewer opens on the last of these: the newest checkpoint, against the benchmark's opponent.
     for step, opponent, home, _ in sorted(evaluations, key=lambda each: (each.step, each.opponent == "max-damage")):
-        shelf.add_evaluation(f"step {step} against {opponent}", home, room // len(evaluations))
+        viewer.add_evaluation(f"step {step} against {opponent}", home, room // len(evaluations))
     results = []
     collaboration: dict[str, Any] = {}
     for step, opponent, home, summary in sorted(evaluations, key=lambda evaluated: evaluated.opponent):
@@ -74,7 +74,7 @@ def _training_report(folder: Path, room: int) -> str:
             collaboration |= {f"step {step}\n{arm}\nagainst {opponent}": column for arm, column in arms.items()}
     return _render(
         "training.html",
-        shelf,
+        viewer,
         title=folder.resolve().name,
         recipe=read_json(folder / "recipe.json"),
         results=results,
@@ -112,9 +112,9 @@ def _templates() -> Environment:
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-def _render(template: str, shelf: Shelf, alone: bool = False, **content: Any) -> str:
+def _render(template: str, viewer: PackedBattles, alone: bool = False, **content: Any) -> str:
     script = _templates().get_template("viewer.js").render()
     # The page's policy lets this one script run, and nothing load.
     digest = b64encode(sha256(script.encode()).digest()).decode()
-    shared = {"shelf": shelf, "alone": alone, "script": script, "script_hash": digest, "metrics": METRICS}
+    shared = {"viewer": viewer, "alone": alone, "script": script, "script_hash": digest, "metrics": METRICS}
     return _templates().get_template(template).render(shared | content)

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from pokecoord_rl.game.replies import quoted
-from pokecoord_rl.game.tracker import public_lines
+from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.state.tracker import public_lines
 from pokecoord_rl.rollout.records import Record
 
 _PAGE = """<!DOCTYPE html>

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, cast
 
 import orjson
 
-from pokecoord_rl.game import dex
-from pokecoord_rl.game.events import STAT_NAMES, STATUSES, narrate
-from pokecoord_rl.game.replies import REASONS
-from pokecoord_rl.game.tracked import Tracked
-from pokecoord_rl.game.tracker import Tracker
-from pokecoord_rl.game.view import SIDES, View
+from pokecoord_rl.game.prompts.events import STAT_NAMES, STATUSES, narrate
+from pokecoord_rl.game.prompts.replies import REASONS
+from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.tracked import Tracked
+from pokecoord_rl.game.state.tracker import Tracker
+from pokecoord_rl.game.state.view import SIDES, View
 from pokecoord_rl.report.showdown import showdown_replay
 from pokecoord_rl.rollout.records import Record, shown
 

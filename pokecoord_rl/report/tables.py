@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pokecoord_rl.game.replies import printable
+from pokecoord_rl.game.prompts.replies import printable
 
 Result = Mapping[str, Any]
 _PIPE_WIDTH = 1000

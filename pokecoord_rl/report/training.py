@@ -6,11 +6,11 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from pokecoord_rl.evaluate.compare import compare
+from pokecoord_rl.evaluate.study.compare import compare
+from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.tables import change_rows, print_rows, say, table
 from pokecoord_rl.report.wandb_mirror import Mirror
 from pokecoord_rl.rollout.records import read_records
-from pokecoord_rl.train.folder import RunFolder
 
 _SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
 _LINES_PER_RUN = 25

@@ -6,9 +6,9 @@ from typing import Any
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from pokecoord_rl.evaluate.metrics import METRICS
+from pokecoord_rl.analysis.metrics import METRICS
+from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.wandb_mirror import EVAL_STEP, STEP, eval_key
-from pokecoord_rl.train.folder import RunFolder
 
 _TRAINING = {
     "Training battles": ["reward", "lead_on_script", "win_rate", "hp_margin", "invalid_reply_rate", "equal_groups"],

@@ -9,10 +9,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pokecoord_rl.files import read_json, write_json
+from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.page import battle_page
 from pokecoord_rl.report.tables import say
 from pokecoord_rl.rollout.records import read_records
-from pokecoord_rl.train.folder import Evaluated, RunFolder
 
 STEP, EVAL_STEP = "step", "eval/step"
 _OPPONENT = "eval/opponent"

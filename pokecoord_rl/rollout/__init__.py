@@ -1,1 +1,1 @@
-"""Plays many battles at once and records them."""
+"""The one battle loop, and its episodes to and from disk."""

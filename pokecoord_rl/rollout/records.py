@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game.calls import Call, Reply
 from pokecoord_rl.rollout.match import Match
+from pokecoord_rl.types import Call, Reply
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

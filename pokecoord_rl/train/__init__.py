@@ -1,1 +1,1 @@
-"""Rewards, credit, training rows and the TRL trainer."""
+"""From rows to a gradient, on TRL. It knows no Pokémon."""

@@ -12,15 +12,15 @@ from transformers import AutoConfig
 from trl.models import unwrap_model_for_generation
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.prompts.full import rules_text
 from pokecoord_rl.game.settings import TeamRules
-from pokecoord_rl.game.text import rules_text
-from pokecoord_rl.models.chat import Chat
-from pokecoord_rl.models.local import LocalModel, stop_ids
-from pokecoord_rl.models.vllm import VllmModel, VllmServer
+from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.inference.local import LocalModel, stop_ids
+from pokecoord_rl.inference.vllm import VllmModel, VllmServer
+from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.llm import Model
-from pokecoord_rl.train.experience import Experience, Playground
+from pokecoord_rl.rl.collector import Experience, RolloutCollector
 from pokecoord_rl.train.publisher import Publisher
-from pokecoord_rl.train.recipe import Recipe
 
 _PROBE_TOKENS = 64
 """To score a prompt vLLM holds logits for every token, outside the memory that it has set aside."""
@@ -44,8 +44,8 @@ class Source(Protocol):
 
 
 class InProcess:
-    def __init__(self, playground: Playground) -> None:
-        self._playground = playground
+    def __init__(self, collector: RolloutCollector) -> None:
+        self._playground = collector
 
     @contextmanager
     def policy(self, trainer: Any) -> Iterator[LocalModel]:
@@ -66,8 +66,10 @@ class InProcess:
 
 
 class OnServers:
-    def __init__(self, playground: Playground, recipe: Recipe, model: Any, tokenizer: Any, first_rank: bool) -> None:
-        self._playground, self._recipe = playground, recipe
+    def __init__(
+        self, collector: RolloutCollector, recipe: Recipe, model: Any, tokenizer: Any, first_rank: bool
+    ) -> None:
+        self._playground, self._recipe = collector, recipe
         self._servers = [VllmServer(url, recipe.vllm.concurrency) for url in recipe.vllm.servers]
         self._chat = Chat(tokenizer, recipe.sampling.thinking, stop_ids(model))
         self._folder = Path(recipe.output_dir) / "published"

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import PrinterCallback, TrainerCallback
 
-from pokecoord_rl.evaluate.progress import progress_bar
+from pokecoord_rl.progress import progress_bar
 
 
 class StepBar(TrainerCallback, ExitStack):

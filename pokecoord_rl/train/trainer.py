@@ -12,10 +12,10 @@ from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer
 from trl.trainer.utils import use_adapter
 
-from pokecoord_rl.train.experience import figures
-from pokecoord_rl.train.forward import Batch, backbone_of, collate, merging_for, score
-from pokecoord_rl.train.recipe import Recipe
-from pokecoord_rl.train.rows import Row, Sample, bucket, build_rows
+from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.rl.collector import figures
+from pokecoord_rl.rl.rows import Row, Sample, bucket, build_rows
+from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.sources import Played, Source
 
 _SHARED_KEYS = {"output_dir", "seed", "max_steps", "learning_rate", "lr_scheduler_type", "warmup_steps", "bf16"}

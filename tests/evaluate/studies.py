@@ -5,8 +5,8 @@ import sys
 import time
 
 from pokecoord_rl.config import validate
-from pokecoord_rl.evaluate.run import run_study
-from pokecoord_rl.evaluate.study import Study
+from pokecoord_rl.evaluate.study.run import run_study
+from pokecoord_rl.evaluate.study.settings import Study
 
 COMMAND = [sys.executable, "-m", "pokecoord_rl.cli"]
 

@@ -5,7 +5,7 @@ from zlib import crc32
 import pytest
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.listening import measure_listening
+from pokecoord_rl.evaluate.study.listening import measure_listening
 from pokecoord_rl.files import read_json
 from pokecoord_rl.players import bots
 from pokecoord_rl.rollout.records import read_records, shown
@@ -42,9 +42,9 @@ def test_blind_talker_listens_unless_muted(tmp_path):
 
 
 def test_bot_that_talks_but_does_not_listen_scores_zero(tmp_path, monkeypatch):
-    def deaf(ask, hints):
-        reply = bots.talker(ask, hints)
-        return reply if reply.startswith("SAY") else bots.any_option(ask, hints)
+    def deaf(obs, hints):
+        reply = bots.talker(obs, hints)
+        return reply if reply.startswith("SAY") else bots.any_option(obs, hints)
 
     monkeypatch.setitem(bots.SCRIPTS, "deaf", deaf)
     (result,) = listening(tmp_path, team="bot:deaf")

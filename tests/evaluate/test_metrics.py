@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from pokecoord_rl.evaluate.metrics import METRICS, count, rates
+from pokecoord_rl.analysis.metrics import METRICS, count, rates
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Reply
 from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.rollout.match import Lineup, Match
 from pokecoord_rl.rollout.records import to_record
 from pokecoord_rl.sim.worker import opening_inputs
+from pokecoord_rl.types import Reply
 
 
 def team(species, moves, level=50, ability="NoAbility"):
@@ -31,10 +31,10 @@ class Scripted:
     def __init__(self, first, second, tokens):
         self.replies, self.tokens = {"1": list(first), "2": list(second)}, tokens
 
-    async def reply(self, ask):
-        replies = self.replies["1" if ask.view.seat in ("p1", "p2") else "2"]
+    async def reply(self, obs):
+        replies = self.replies["1" if obs.view.seat in ("p1", "p2") else "2"]
         text = replies.pop(0) if replies else "CHOOSE 1"
-        commands = [option.command for option in ask.view.options]
+        commands = [option.command for option in obs.view.options]
         text = f"CHOOSE {commands.index(text) + 1}" if text.startswith(("move ", "switch ")) else text
         return Reply(text, completion_tokens=self.tokens)
 
@@ -46,12 +46,12 @@ def side(request):
 
 @pytest.fixture
 def play(worker, side):
-    def play(first, second, own=(FAST, SLOW), foes=(WALL, WALL), turns=1, tokens=0, courier=None, **rules):
+    def play(first, second, own=(FAST, SLOW), foes=(WALL, WALL), turns=1, tokens=0, channel=None, **rules):
         sides = (foes, own) if side else (own, foes)
         inputs = opening_inputs([sides[0][0], sides[1][0], sides[0][1], sides[1][1]], "gen5,0001000200030004")
         ours, theirs = Scripted(first, second, tokens), Scripted([], [], 0)
         lineups = Lineup(ours, ours, TeamRules(**rules)), Lineup(theirs, theirs, TeamRules())
-        match = Match(Battle(worker, inputs, max_turns=turns), side, *lineups, seed=1, courier=courier)
+        match = Match(Battle(worker, inputs, max_turns=turns), side, *lineups, seed=1, channel=channel)
         return count(to_record(asyncio.run(match.play()), draw=0))
 
     return play
@@ -154,7 +154,7 @@ def test_a_muted_message_is_a_plan_but_no_request(play):
 
 @pytest.mark.parametrize(("arrives", "expected"), [("You use Pound.", 0), ("You use Surf.", None)])
 def test_a_swapped_request_counts_by_what_arrived(play, arrives, expected):
-    total = play(["SAY You use Slash.", *IDLE], ["move slash 1"], control="swap", courier=lambda *_: arrives)
+    total = play(["SAY You use Slash.", *IDLE], ["move slash 1"], control="swap", channel=lambda *_: arrives)
     assert rates(total)["followed_requests"] == expected
 
 

@@ -4,14 +4,14 @@ import pytest
 
 from pokecoord_rl.config import validate
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.fork_check import check_horizons
-from pokecoord_rl.evaluate.puzzle_mining import mine
-from pokecoord_rl.evaluate.puzzles import SUITES, read_puzzles, read_training_puzzles, score_team
+from pokecoord_rl.evaluate.puzzles.horizons import check_horizons
+from pokecoord_rl.evaluate.puzzles.mining import mine
+from pokecoord_rl.evaluate.puzzles.scoring import SUITES, read_puzzles, read_training_puzzles, score_team
 from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import SCRIPTS, Bot
-from pokecoord_rl.rollout.specs import parse_spec
-from pokecoord_rl.train.experience import Playground
-from pokecoord_rl.train.recipe import Recipe
+from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.rl.collector import RolloutCollector
 
 SUITE = SUITES["coordination-v1"]
 
@@ -51,8 +51,8 @@ def test_training_can_start_from_mined_positions(worker, tmp_path):
     mined = list(islice(mine(worker, "train-puzzle", 0), 2))
     (tmp_path / "starts.jsonl").write_text("\n".join(puzzle.model_dump_json() for puzzle in mined))
     starts = {"puzzles": str(tmp_path / "starts.jsonl"), "share": 1}
-    with Playground(validate(Recipe, {"model": "nano", "output_dir": "unused", "starts": starts})) as playground:
-        group = playground.group(0, Bot(SCRIPTS["random"]))
+    with RolloutCollector(validate(Recipe, {"model": "nano", "output_dir": "unused", "starts": starts})) as collector:
+        group = collector.group(0, Bot(SCRIPTS["random"]))
     assert (group.inputs, group.side) in [(puzzle.input_log(worker), puzzle.side) for puzzle in mined]
 
 

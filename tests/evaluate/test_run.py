@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.compare import compare
-from pokecoord_rl.evaluate.folder import sole_writer
-from pokecoord_rl.evaluate.run import merge_shards
+from pokecoord_rl.evaluate.study.compare import compare
+from pokecoord_rl.evaluate.study.folder import sole_writer
+from pokecoord_rl.evaluate.study.run import merge_shards
 from pokecoord_rl.rollout.records import read_records
 from tests.evaluate.studies import play, results, start, wait_until
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import ttest_1samp
 from statsmodels.stats.proportion import proportion_confint
 
-from pokecoord_rl.evaluate import stats
+from pokecoord_rl.analysis import stats
 
 CASES = [(0.05, -0.05), (0.05, 0.0), (0.05, 0.6), (0.3, -0.4), (0.5, -0.6), (0.5, 0.0), (0.5, 0.8)]
 SIZES = [(200, 2000), *(pytest.param(draws, 10_000, marks=pytest.mark.full) for draws in (100, 200, 500))]

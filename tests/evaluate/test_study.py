@@ -4,9 +4,9 @@ import pytest
 
 from pokecoord_rl.config import read_recipe, validate
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.plan import Plan, battle_keys
-from pokecoord_rl.evaluate.study import Study
-from pokecoord_rl.evaluate.summary import new_tallies, summarise
+from pokecoord_rl.evaluate.study.plan import Plan, battle_keys
+from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.evaluate.study.summary import new_tallies, summarise
 from pokecoord_rl.files import bundled
 
 

@@ -40,7 +40,7 @@ def test_a_fork_that_ends_is_worth_its_result(worker):
 
 
 def test_the_all_round_script_uses_tera_status_moves_and_switches_and_max_damage_none(worker, monkeypatch):
-    from pokecoord_rl.game import dex
+    from pokecoord_rl.game.state import dex
 
     monkeypatch.setattr("pokecoord_rl.sim.forks.RANDOM_SHARE", 0)
     used, logs, digests = [set(), set()], [], []

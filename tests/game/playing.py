@@ -1,16 +1,16 @@
 """Hand-made and random battles on the real simulator."""
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Reply
-from pokecoord_rl.game.labels import full_name
-from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.prompts.compose import compose
+from pokecoord_rl.game.prompts.labels import full_name
 from pokecoord_rl.game.settings import Style, TeamRules
-from pokecoord_rl.game.talk import Huddle, deliver
-from pokecoord_rl.game.tracker import side_of
+from pokecoord_rl.game.state.tracker import side_of
+from pokecoord_rl.game.talk import TalkState, deliver
 from pokecoord_rl.players.bots import any_option
 from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import opening_inputs
+from pokecoord_rl.types import Reply
 
 _IDLERS = (
     ("Chansey", "Wailord", "Snorlax"),
@@ -56,25 +56,25 @@ def play(battle, **picks):
     battle.step(commands)
 
 
-def huddle_of(battle, side=0, courier=deliver, conversations=(), **rules):
+def talk_state(battle, side=0, channel=deliver, conversations=(), **rules):
     rules = TeamRules(**rules)
     views = battle.views(side, rules.seen)
-    return Huddle.begin(rules, views, len(battle.sim.inputs), battle.refusal, courier, dict(conversations))
+    return TalkState.begin(rules, views, len(battle.sim.inputs), battle.refusal, channel, dict(conversations))
 
 
-def prompt_of(huddle, **style):
-    return compose(huddle.ask(0), Style(**style))
+def prompt_of(state, **style):
+    return compose(state.observe(0), Style(**style))
 
 
-def answer(huddle, text, **style):
-    return huddle.answer(huddle.ask(0), Reply(text, prompt_of(huddle, **style)))
+def answer(state, text, **style):
+    return state.answer(state.observe(0), Reply(text, prompt_of(state, **style)))
 
 
 def text_of(battle, seat, sight="full", **style):
     """All that the seat reads at its first call."""
-    huddle = huddle_of(battle, side_of(seat), sight=sight)
-    huddle.waiting = [seat]
-    return "\n".join(message["content"] for message in prompt_of(huddle, **style).messages())
+    state = talk_state(battle, side_of(seat), sight=sight)
+    state.waiting = [seat]
+    return "\n".join(message["content"] for message in prompt_of(state, **style).messages())
 
 
 def moments(worker, inputs, seed=0, script=any_option):
@@ -84,11 +84,11 @@ def moments(worker, inputs, seed=0, script=any_option):
             yield battle
             commands = {}
             for side in (0, 1):
-                huddle = huddle_of(battle, side, mode="no-chat")
-                while huddle.waiting:
-                    ask = huddle.ask(seed)
-                    huddle.answer(ask, Reply(script(ask, "none")))
-                commands |= huddle.commands
+                state = talk_state(battle, side, mode="no-chat")
+                while state.waiting:
+                    obs = state.observe(seed)
+                    state.answer(obs, Reply(script(obs, "none")))
+                commands |= state.commands
             battle.step(commands)
         yield battle
 

@@ -4,7 +4,7 @@ import pytest
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.sim.replay import log_digest, replay
-from tests.game.playing import answer, asked, huddle_of, mon, names, opening, play, prompt_of, text_of, view_of
+from tests.game.playing import answer, asked, mon, names, opening, play, prompt_of, talk_state, text_of, view_of
 
 
 @pytest.fixture
@@ -26,40 +26,40 @@ def logged(battle, beginning):
 
 def test_a_hidden_trap_asks_again_without_blame_and_the_partner_never_hears_of_it(start):
     battle = start(p1=[mon("Pikachu", "growl,splash")], p2=[mon("Dugtrio", ability="arenatrap")])
-    huddle = huddle_of(battle)
-    call = answer(huddle, "CHOOSE Switch to Chansey")
+    state = talk_state(battle)
+    call = answer(state, "CHOOSE Switch to Chansey")
     assert (call.kind, call.error) == ("refused", None)
-    assert huddle.waiting[0] == "p1"
-    assert "hidden effect" in prompt_of(huddle).user
-    assert "Switch" not in prompt_of(huddle).user
-    answer(huddle, "CHOOSE Growl")
-    assert "Your partner chose: Growl" in prompt_of(huddle).user
-    assert "Switch to Chansey" not in prompt_of(huddle).user
+    assert state.waiting[0] == "p1"
+    assert "hidden effect" in prompt_of(state).user
+    assert "Switch" not in prompt_of(state).user
+    answer(state, "CHOOSE Growl")
+    assert "Your partner chose: Growl" in prompt_of(state).user
+    assert "Switch to Chansey" not in prompt_of(state).user
 
 
 def test_a_foe_that_only_might_trap_does_not_stop_a_switch(start):
     battle = start(p2=[mon("Dugtrio", ability="sandveil")])
-    assert answer(huddle_of(battle), "CHOOSE Switch to Wailord").kind == "choose"
+    assert answer(talk_state(battle), "CHOOSE Switch to Wailord").kind == "choose"
 
 
 def test_imprison_asks_again_without_the_sealed_move(start):
     battle = start(p1=[mon("Mew", "growl,tackle")], p2=[mon("Mewtwo", "imprison,tackle")])
     play(battle)
-    huddle = huddle_of(battle)
-    huddle.waiting = ["p1"]
-    assert answer(huddle, "CHOOSE Tackle left").kind == "refused"
-    assert "Tackle" not in "".join(names(huddle.ask(0).view))
-    assert answer(huddle, "CHOOSE 1").option.move == "growl"
+    state = talk_state(battle)
+    state.waiting = ["p1"]
+    assert answer(state, "CHOOSE Tackle left").kind == "refused"
+    assert "Tackle" not in "".join(names(state.observe(0).view))
+    assert answer(state, "CHOOSE 1").option.move == "growl"
 
 
 def test_imprison_on_every_move_offers_struggle_and_stock_showdown_agrees(start):
     battle = start(p1=[mon("Mew", "growl")], p2=[mon("Mewtwo", "imprison,growl")])
     play(battle)
-    huddle = huddle_of(battle)
-    huddle.waiting = ["p1"]
-    assert answer(huddle, "CHOOSE Growl").kind == "refused"
-    assert answer(huddle, "CHOOSE Struggle").kind == "choose"
-    battle.step({seat: view_of(battle, seat).options[0].command for seat in asked(battle)} | huddle.commands)
+    state = talk_state(battle)
+    state.waiting = ["p1"]
+    assert answer(state, "CHOOSE Growl").kind == "refused"
+    assert answer(state, "CHOOSE Struggle").kind == "choose"
+    battle.step({seat: view_of(battle, seat).options[0].command for seat in asked(battle)} | state.commands)
     assert logged(battle, "|move|p1a: Mew|Struggle")
     assert replay([battle.sim.inputs]).digests == [log_digest(battle.sim.log)]
 
@@ -90,7 +90,7 @@ def test_a_locked_charging_or_recharging_seat_has_one_option_and_is_not_called(s
     battle = start(p1=[mon("Mew", f"{move},growl", "noguard")], **walls)
     play(battle)
     assert names(view_of(battle, "p1")) == [forced]
-    assert huddle_of(battle).waiting == ["p3"]
+    assert talk_state(battle).waiting == ["p3"]
     play(battle)
     assert battle.turn == 3
 
@@ -151,10 +151,10 @@ def test_a_switch_in_mid_turn_asks_one_seat_which_waits_for_nobody(start, teams,
     battle = start(**teams)
     play(battle)
     assert asked(battle) == [seat]
-    huddle = huddle_of(battle, seat == "p2")
-    assert not huddle.ask(0).may_speak
-    assert answer(huddle, "CHOOSE 2").option.kind == "switch"
-    battle.step(huddle.commands)
+    state = talk_state(battle, seat == "p2")
+    assert not state.observe(0).may_speak
+    assert answer(state, "CHOOSE 2").option.kind == "switch"
+    battle.step(state.commands)
     assert len(asked(battle)) == 4
 
 
@@ -162,7 +162,7 @@ def test_the_partner_plays_on_when_a_seat_has_lost_all_three(start):
     battle = start(p1=[mon(name, "memento") for name in ("Abra", "Ralts", "Natu")], p3=[mon("Mew", "tackle")])
     for _ in range(5):
         play(battle)
-    assert huddle_of(battle).waiting == ["p3"]
+    assert talk_state(battle).waiting == ["p3"]
     assert "Partner: no Pokémon left." in text_of(battle, "p3")
     assert "Tackle on your partner" not in names(view_of(battle, "p3"))
 

@@ -22,10 +22,10 @@ def twin():
         yield env
 
 
-def untidy(ask):
+def untidy(obs):
     """Talks, errs and chooses, by the question's own seed."""
-    rng = random.Random(ask.seed)
-    return rng.choice([f"SAY {ask.seed}", "hm", any_option(ask, "none"), *[max_damage(ask, "none")] * 5])
+    rng = random.Random(obs.seed)
+    return rng.choice([f"SAY {obs.seed}", "hm", any_option(obs, "none"), *[max_damage(obs, "none")] * 5])
 
 
 def play_out(env, steps=2**63):

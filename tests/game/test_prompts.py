@@ -4,8 +4,8 @@ from itertools import pairwise
 import pytest
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.prompts import CHARACTERS_PER_TOKEN
-from tests.game.playing import answer, huddle_of, mon, opening, play
+from pokecoord_rl.game.prompts.compose import CHARACTERS_PER_TOKEN
+from tests.game.playing import answer, mon, opening, play, talk_state
 
 
 def prompts_of_p1(worker, turns, padding="", **style):
@@ -13,12 +13,12 @@ def prompts_of_p1(worker, turns, padding="", **style):
     conversations = {}
     with Battle(worker, opening(p1=[mon("Mew", "splash,tackle")])) as battle:
         for _ in range(turns):
-            huddle = huddle_of(battle, conversations=conversations)
-            while huddle.waiting:
-                call = answer(huddle, padding + ("SAY hello" if huddle.ask(0).may_speak else "CHOOSE 1"), **style)
+            state = talk_state(battle, conversations=conversations)
+            while state.waiting:
+                call = answer(state, padding + ("SAY hello" if state.observe(0).may_speak else "CHOOSE 1"), **style)
                 if call.seat == "p1":
                     yield call.turn, call.reply.asked.messages()
-            conversations = huddle.conversations
+            conversations = state.conversations
             play(battle)
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pokecoord_rl.game.replies import Choose, Invalid, Say, parse, quoted
+from pokecoord_rl.game.prompts.replies import Choose, Invalid, Say, parse, quoted
 from pokecoord_rl.game.settings import MAX_MESSAGE_CHARACTERS
 
 

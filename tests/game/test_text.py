@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from pokecoord_rl.game import dex
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.text import state_text
+from pokecoord_rl.game.prompts.full import state_text
+from pokecoord_rl.game.state import dex
 from tests.game.playing import moments, mon, opening, play, random_opening, text_of
 
 STYLES = [

@@ -5,11 +5,11 @@ from itertools import takewhile
 import pytest
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Reply
-from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.players.bots import max_damage
-from tests.game.playing import huddle_of, random_opening
+from pokecoord_rl.types import Reply
+from tests.game.playing import random_opening, talk_state
 
 MESSAGE = (
     "The left foe looks faster than both of us and probably threatens a knockout on my side this turn, so I would "
@@ -30,13 +30,13 @@ def talkative_replies(worker, seed):
     conversations = {}
     with Battle(worker, random_opening(worker, seed)) as battle:
         while not battle.ended:
-            ours, theirs = huddle_of(battle, conversations=conversations), huddle_of(battle, 1, mode="no-chat")
+            ours, theirs = talk_state(battle, conversations=conversations), talk_state(battle, 1, mode="no-chat")
             while theirs.waiting:
-                theirs.answer(ask := theirs.ask(seed), Reply(max_damage(ask, "none")))
+                theirs.answer(obs := theirs.observe(seed), Reply(max_damage(obs, "none")))
             while ours.waiting:
-                ask = ours.ask(seed)
-                text = f"SAY {MESSAGE}" if ask.may_speak and len(ask.sent) < 2 else max_damage(ask, "none")
-                yield ours.answer(ask, Reply(text, compose(ask, Style()))).reply
+                obs = ours.observe(seed)
+                text = f"SAY {MESSAGE}" if obs.may_speak and len(obs.sent) < 2 else max_damage(obs, "none")
+                yield ours.answer(obs, Reply(text, compose(obs, Style()))).reply
             conversations = ours.conversations
             battle.step(ours.commands | theirs.commands)
 

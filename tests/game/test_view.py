@@ -7,9 +7,9 @@ from pathlib import Path
 import orjson
 import pytest
 
-from pokecoord_rl.game import dex
-from pokecoord_rl.game.tracker import public_lines, side_of
-from pokecoord_rl.game.view import PARTNER, SIDES
+from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.tracker import public_lines, side_of
+from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.sim.install import node_command
 from tests.game.playing import moments, random_opening
 

@@ -3,12 +3,12 @@ import asyncio
 import pytest
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.labels import full_name
+from pokecoord_rl.game.prompts.labels import full_name
 from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.match import Lineup, Match
-from tests.game.playing import answer, huddle_of, mon, opening
+from tests.game.playing import answer, mon, opening, talk_state
 
 
 def lineup(name, hints="none", **rules):
@@ -27,10 +27,10 @@ def win_rate(worker, team, foes, battles):
 
 def choices(worker, name, teams, **rules):
     with Battle(worker, opening(**teams)) as battle:
-        huddle = huddle_of(battle, **rules)
-        while huddle.waiting:
-            answer(huddle, SCRIPTS[name](huddle.ask(0), "none"))
-    return {seat: full_name(huddle.views[seat], option) for seat, option in huddle.choices.items()}
+        state = talk_state(battle, **rules)
+        while state.waiting:
+            answer(state, SCRIPTS[name](state.observe(0), "none"))
+    return {seat: full_name(state.views[seat], option) for seat, option in state.choices.items()}
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,11 @@ def test_it_passes_gymnasiums_checks_and_plays_to_a_reward():
 
 
 def test_a_blind_seat_hears_its_scripted_partner_and_the_foes_are_not_blind():
-    def foe(ask):
-        assert not ask.view.blind
+    def foe(obs):
+        assert not obs.view.blind
         return "CHOOSE 1"
 
-    with closing(SeatEnv("p4", partner=lambda ask: talker(ask, "none"), foes=foe, sight="blind")) as env:
+    with closing(SeatEnv("p4", partner=lambda obs: talker(obs, "none"), foes=foe, sight="blind")) as env:
         observation, _ = env.reset(seed=0)
     assert "You cannot see the foes." in observation
     assert 'Your partner says: "I see left' in observation

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from pokecoord_rl.evaluate.run import run_study
-from pokecoord_rl.evaluate.study import Study
-from pokecoord_rl.game.calls import Reply
+from pokecoord_rl.evaluate.study.run import run_study
+from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.types import Reply
 
 MARKUP = "/html </script><img src=x onerror=window.hacked=1><!--<script> <b>bold</b> &amp; {{ 7*7 }} é"
 

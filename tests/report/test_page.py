@@ -7,13 +7,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.compare import compare
-from pokecoord_rl.evaluate.listening import measure_listening
+from pokecoord_rl.evaluate.study.compare import compare
+from pokecoord_rl.evaluate.study.listening import measure_listening
 from pokecoord_rl.files import read_json
+from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.page import battle_page, write_report
 from pokecoord_rl.report.showdown import showdown_replay
 from pokecoord_rl.rollout.records import read_records
-from pokecoord_rl.train.folder import RunFolder
 from tests.report.folders import MARKUP, Chatterbox, play_bots, play_model
 
 expect.set_options(timeout=30_000)

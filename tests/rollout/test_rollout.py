@@ -5,11 +5,11 @@ import pytest
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.rollout.collector import collect
+from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records, shown
 from pokecoord_rl.rollout.reenact import reenact
-from pokecoord_rl.rollout.specs import parse_spec
 from tests.evaluate.studies import play
 from tests.models.chat_server import completion, legal_play, serving
 

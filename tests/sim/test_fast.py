@@ -17,9 +17,9 @@ from tests.game.playing import finished, moments, mon, opening, random_opening
 LUCKS = [showdown_seed(n) for n in range(2)]
 
 
-def mixed(ask, hints):
+def mixed(obs, hints):
     """Short battles that still see status moves, switches and Tera."""
-    return (max_damage if ask.seed // 1000 % 3 else any_option)(ask, hints)
+    return (max_damage if obs.seed // 1000 % 3 else any_option)(obs, hints)
 
 
 @pytest.mark.parametrize("battles", [30, pytest.param(3000, marks=pytest.mark.full)])

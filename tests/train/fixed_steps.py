@@ -5,14 +5,14 @@ from pathlib import Path
 
 import torch
 
-from pokecoord_rl.game.calls import Tokens
-from pokecoord_rl.models.local import load_model
-from pokecoord_rl.train.experience import Experience
-from pokecoord_rl.train.recipe import Recipe
-from pokecoord_rl.train.rows import Sample
-from pokecoord_rl.train.run import with_adapter
+from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.pipeline.run import with_adapter
+from pokecoord_rl.rl.collector import Experience
+from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.train.sources import InProcess, Played
 from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+from pokecoord_rl.types import Tokens
 
 # For each step, the rows of the first rank and of the second.
 ROWS = [(5, 2), (0, 3), (0, 0), (1, 4)]

@@ -5,12 +5,12 @@ import math
 import pytest
 import torch
 
-from pokecoord_rl.game.calls import Tokens
-from pokecoord_rl.models.local import load_model
-from pokecoord_rl.train.recipe import Recipe
-from pokecoord_rl.train.rows import Sample
-from pokecoord_rl.train.run import with_adapter
+from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.pipeline.run import with_adapter
+from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+from pokecoord_rl.types import Tokens
 from tests.tiny import save_tiny
 
 PROMPT, TOKEN = (5, 6, 7), 8

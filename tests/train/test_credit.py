@@ -8,16 +8,16 @@ import pytest
 
 from pokecoord_rl.config import validate
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game.calls import Reply, Tokens
-from pokecoord_rl.game.prompts import compose
+from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.game.view import SIDES
+from pokecoord_rl.game.state.view import SIDES
+from pokecoord_rl.pipeline.recipe import Recipe, Reward
 from pokecoord_rl.players.bots import any_option, max_damage
-from pokecoord_rl.train import credit
-from pokecoord_rl.train.experience import Playground, figures
-from pokecoord_rl.train.group import Credit, Version
-from pokecoord_rl.train.recipe import Recipe, Reward
-from pokecoord_rl.train.rewards import Outcome, reward_function
+from pokecoord_rl.rl import credit
+from pokecoord_rl.rl.collector import RolloutCollector, figures
+from pokecoord_rl.rl.group import Branch, Credit
+from pokecoord_rl.rl.rewards import Outcome, reward_function
+from pokecoord_rl.types import Reply, Tokens
 
 FRAIL, BULKY = ("Rattata", "Doduo", "Meowth"), ("Shuckle", "Toxapex", "Umbreon")
 IDLE, HIT = "CHOOSE Splash now", "CHOOSE ExtremeSpeed left"
@@ -27,8 +27,8 @@ class Scripted:
     def __init__(self, script):
         self.script = script
 
-    async def reply(self, ask):
-        return Reply(self.script(ask), compose(ask, Style(wording="compact")), tokens=Tokens((1,), (2,), (0.0,)))
+    async def reply(self, obs):
+        return Reply(self.script(obs), compose(obs, Style(wording="compact")), tokens=Tokens((1,), (2,), (0.0,)))
 
     async def complete(self, prompt, sampling, seed):
         """As a model: its one token is the number of its seat."""
@@ -39,7 +39,7 @@ class Scripted:
 
 
 @pytest.fixture
-def playground(tmp_path):
+def collector(tmp_path):
     made = []
 
     def make(team=FRAIL, **keys):
@@ -48,7 +48,7 @@ def playground(tmp_path):
         )
         base = {"model": "nano", "output_dir": "unused", "teams": str(tmp_path / "teams.txt"), "num_generations": 6}
         base |= {"reward": {"win": 0, "hp_margin": 1}, "forks": {"turns": 1, "lucks": 2}, "draws_per_step": 2}
-        made.append(Playground(validate(Recipe, base | keys)))
+        made.append(RolloutCollector(validate(Recipe, base | keys)))
         made[-1].load_players()
         return made[-1]
 
@@ -57,8 +57,8 @@ def playground(tmp_path):
         each.close()
 
 
-def first_turn(playground, rule, script, number=0, **keys):
-    group = replace(playground(BULKY, **keys).group(number, Scripted(script)), one_turn=True)
+def first_turn(collector, rule, script, number=0, **keys):
+    group = replace(collector(BULKY, **keys).group(number, Scripted(script)), one_turn=True)
     return asyncio.run(rule(group))
 
 
@@ -67,29 +67,29 @@ def replies(given):
 
 
 def test_a_version_counts_once_however_many_calls_it_has():
-    credits = credit.centred([Version(["call"] * 100, 1.0), Version(["call"], 0.0)])
+    credits = credit.centred([Branch(["call"] * 100, 1.0), Branch(["call"], 0.0)])
     assert [each.advantage for each in credits] == [0.5, -0.5]
 
 
 @pytest.mark.parametrize("side", [0, 1])
-def test_turn_credit_ranks_versions_by_the_damage_they_do(playground, side):
-    (credits,) = first_turn(playground, credit.turn, lambda ask: (IDLE, HIT)[ask.seed % 2], side, num_generations=12)
+def test_turn_credit_ranks_versions_by_the_damage_they_do(collector, side):
+    (credits,) = first_turn(collector, credit.turn, lambda obs: (IDLE, HIT)[obs.seed % 2], side, num_generations=12)
     by_hits = {hits: [c.advantage for c in credits if replies(c).count(HIT) == hits] for hits in (0, 1, 2)}
     assert max(by_hits[0]) < min(by_hits[1]) <= max(by_hits[1]) < min(by_hits[2])
     assert len(set(by_hits[2])) == 1  # the same choices meet the same luck
 
 
-def test_call_credit_judges_a_reply_by_itself_and_not_by_the_partners_luck(playground):
-    comparisons = first_turn(playground, credit.call, lambda ask: (IDLE, HIT)[ask.seed % 2], num_generations=12)
+def test_call_credit_judges_a_reply_by_itself_and_not_by_the_partners_luck(collector):
+    comparisons = first_turn(collector, credit.call, lambda obs: (IDLE, HIT)[obs.seed % 2], num_generations=12)
     assert [{call.seat for each in credits for call in each.calls} for credits in comparisons] == [{"p1"}, {"p3"}]
     for credits in comparisons:
         (hit,), (idle,) = ({c.advantage for c in credits if replies(c) == [text]} for text in (HIT, IDLE))
         assert hit > 0 > idle
 
 
-def test_the_default_reward_tells_versions_of_a_turn_apart(playground):
+def test_the_default_reward_tells_versions_of_a_turn_apart(collector):
     keys = {"credit": "turn", "forks": {}, "teams": None, "draws_per_step": 1, "num_generations": 4}
-    default, spelt_out = (figures(playground(reward=r, **keys).play([Scripted(None)], 0)) for r in ({}, {"win": 1}))
+    default, spelt_out = (figures(collector(reward=r, **keys).play([Scripted(None)], 0)) for r in ({}, {"win": 1}))
     assert default["equal_groups"] < 0.3 < 0.5 < spelt_out["equal_groups"]
 
 
@@ -103,19 +103,19 @@ def test_an_unfinished_fork_is_worth_its_chance_of_winning():
     assert [reward(Outcome(0, 0.1, 0, 0, (), chance)) for chance in (0.25, 0.5, 1, None)] == [-0.5, 0, 1, 0]
 
 
-def test_a_decisive_choice_outweighs_a_trivial_one(playground):
+def test_a_decisive_choice_outweighs_a_trivial_one(collector):
     def spread(team):
-        (step,) = playground(team, credit="call", draws_per_step=1).play([Scripted(None)], 0)
+        (step,) = collector(team, credit="call", draws_per_step=1).play([Scripted(None)], 0)
         return abs(step.samples[0].advantage)
 
     assert spread(FRAIL) > 3 * spread(BULKY)
 
 
-def test_scripted_starts_train_one_turn_and_prefer_high_stakes(playground):
+def test_scripted_starts_train_one_turn_and_prefer_high_stakes(collector):
     def groups(candidates):
         starts = {"script": "all-round", "share": 1, "candidates": candidates}
-        ground = playground(starts=starts, teams=None, reward={}, credit="call", num_generations=4)
-        made = [ground.group(number, Scripted(lambda ask: any_option(ask, "none"))) for number in range(8)]
+        ground = collector(starts=starts, teams=None, reward={}, credit="call", num_generations=4)
+        made = [ground.group(number, Scripted(lambda obs: any_option(obs, "none"))) for number in range(8)]
         comparisons = [credits for group in made for credits in asyncio.run(credit.call(group))]
         turns = [{call.turn for version in group.versions for call in version.calls} for group in made]
         assert {len(own) for own in turns} == {1} and len(set.union(*turns)) > 2
@@ -125,36 +125,36 @@ def test_scripted_starts_train_one_turn_and_prefer_high_stakes(playground):
 
 
 def talker(listens):
-    def script(ask):
-        if ask.view.seat == "p1":
-            return f"SAY {('wait', 'hit')[ask.seed % 2]}" if ask.may_speak and not ask.sent else IDLE
-        return HIT if listens and ask.received == ["hit"] else IDLE
+    def script(obs):
+        if obs.view.seat == "p1":
+            return f"SAY {('wait', 'hit')[obs.seed % 2]}" if obs.may_speak and not obs.sent else IDLE
+        return HIT if listens and obs.received == ["hit"] else IDLE
 
     return script
 
 
-def test_a_message_earns_credit_for_what_the_partner_does_with_it(playground):
-    *answers, talks = first_turn(playground, credit.message, talker(listens=True))
+def test_a_message_earns_credit_for_what_the_partner_does_with_it(collector):
+    *answers, talks = first_turn(collector, credit.message, talker(listens=True))
     assert {(replies(talk)[0], talk.advantage > 0) for talk in talks} == {("SAY hit", True), ("SAY wait", False)}
     assert all(call.kind == "choose" for credits in answers for each in credits for call in each.calls)
 
 
-def test_talk_that_changes_nothing_earns_nothing(playground):
-    talks = first_turn(playground, credit.message, talker(listens=False))[-1]
+def test_talk_that_changes_nothing_earns_nothing(collector):
+    talks = first_turn(collector, credit.message, talker(listens=False))[-1]
     assert [talk.advantage for talk in talks] == pytest.approx([0] * 6)
 
 
-def test_against_silence_a_useless_message_is_not_punished_for_its_siblings(playground):
-    talks = first_turn(playground, credit.message, talker(True), forks={"turns": 1, "against": "silence"})[-1]
+def test_against_silence_a_useless_message_is_not_punished_for_its_siblings(collector):
+    talks = first_turn(collector, credit.message, talker(True), forks={"turns": 1, "against": "silence"})[-1]
     assert {talk.advantage for talk in talks if replies(talk)[0] == "SAY wait"} == {0}
     assert min(talk.advantage for talk in talks if replies(talk)[0] == "SAY hit") > 0
 
 
-def test_forking_leaves_the_battle_as_it_would_have_been(playground):
-    def script(ask):
-        return max_damage(ask, "none")
+def test_forking_leaves_the_battle_as_it_would_have_been(collector):
+    def script(obs):
+        return max_damage(obs, "none")
 
-    forked, plain = (playground(num_generations=2).group(0, Scripted(script)) for _ in range(2))
+    forked, plain = (collector(num_generations=2).group(0, Scripted(script)) for _ in range(2))
     asyncio.run(credit.turn(forked))
     asyncio.run(credit.battle(plain))
     assert forked.matches[0].battle.sim.log == plain.matches[0].battle.sim.log
@@ -164,32 +164,32 @@ def trained_seats(experience):
     return {f"p{sample.tokens.completion[0]}" for sample in experience.samples}
 
 
-def test_both_seats_are_trained_but_not_the_policy_playing_the_foes(playground):
-    (step,) = playground(opponents={"self": 1}, draws_per_step=1).play([Scripted(None)], 0)
+def test_both_seats_are_trained_but_not_the_policy_playing_the_foes(collector):
+    (step,) = collector(opponents={"self": 1}, draws_per_step=1).play([Scripted(None)], 0)
     assert trained_seats(step) == set(SIDES[0])
 
 
-def test_a_partner_from_the_mix_is_not_trained(playground):
-    (step,) = playground(partners={"bot:random": 1}, draws_per_step=1).play([Scripted(None)], 0)
+def test_a_partner_from_the_mix_is_not_trained(collector):
+    (step,) = collector(partners={"bot:random": 1}, draws_per_step=1).play([Scripted(None)], 0)
     assert trained_seats(step) == {"p1"}
 
 
-def test_opponents_are_drawn_by_their_weights(playground):
-    ground, policy = playground(opponents={"self": 3, "bot:random": 1}), Scripted(None)
+def test_opponents_are_drawn_by_their_weights(collector):
+    ground, policy = collector(opponents={"self": 3, "bot:random": 1}), Scripted(None)
     share = sum(ground.group(number, policy).foes.first is policy for number in range(400)) / 400
     assert 0.68 < share < 0.82
 
 
 @pytest.mark.parametrize("skip", [True, False])
-def test_equal_rewards_give_no_advantage_and_are_counted(playground, skip):
+def test_equal_rewards_give_no_advantage_and_are_counted(collector, skip):
     keys = {"reward": {"win": 0}, "scale_rewards": True, "skip_equal_groups": skip, "num_generations": 2}
-    steps = playground(**keys).play([Scripted(None)], 0)
+    steps = collector(**keys).play([Scripted(None)], 0)
     assert {sample.advantage for sample in steps[0].samples} == (set() if skip else {0})
     assert figures(steps)["equal_groups"] == 1
 
 
-def test_two_ranks_play_between_them_what_one_rank_would(playground):
-    ground = playground(num_generations=2)
+def test_two_ranks_play_between_them_what_one_rank_would(collector):
+    ground = collector(num_generations=2)
     (whole,), (first,), (second,) = (ground.play([Scripted(None)], 3, *place) for place in [(0, 1), (0, 2), (1, 2)])
     assert (first.draws, second.draws) == ([6], [7])
     assert first.samples + second.samples == whole.samples
@@ -207,8 +207,8 @@ def broken_reward(outcome):
     return float("nan")
 
 
-def test_a_recipe_names_its_own_credit_rule(playground):
-    (step,) = playground(credit=f"{__name__}:flat_rule", num_generations=2).play([Scripted(None)], 0)
+def test_a_recipe_names_its_own_credit_rule(collector):
+    (step,) = collector(credit=f"{__name__}:flat_rule", num_generations=2).play([Scripted(None)], 0)
     assert {sample.advantage for sample in step.samples} == {7.0}
 
 

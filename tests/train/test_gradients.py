@@ -9,13 +9,13 @@ import pytest
 from scipy.special import softmax
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Reply, Said, Tokens
 from pokecoord_rl.game.settings import TeamRules
-from pokecoord_rl.game.talk import Huddle
+from pokecoord_rl.game.talk import TalkState
+from pokecoord_rl.pipeline.recipe import Forks
+from pokecoord_rl.rl import credit
+from pokecoord_rl.rl.group import Branch, Group
 from pokecoord_rl.rollout.match import Lineup
-from pokecoord_rl.train import credit
-from pokecoord_rl.train.group import Group, Version
-from pokecoord_rl.train.recipe import Forks
+from pokecoord_rl.types import Reply, Said, Tokens
 from tests.game.playing import mon, opening
 
 REPLIES = ("CHOOSE 1", "CHOOSE 2", "SAY a", "SAY b")
@@ -30,24 +30,24 @@ class Table:
     def __init__(self):
         self.situations = {}
 
-    def chances(self, ask):
-        heard = [e.message if isinstance(e, Said) else e.option.command for e in ask.heard]
-        situation = self.situations.setdefault((ask.view.seat, ask.may_speak, *heard), len(self.situations))
-        logits = np.random.default_rng(situation).normal(0, 0.7, 4 if ask.may_speak else 2)
+    def chances(self, obs):
+        heard = [e.message if isinstance(e, Said) else e.option.command for e in obs.heard]
+        situation = self.situations.setdefault((obs.view.seat, obs.may_speak, *heard), len(self.situations))
+        logits = np.random.default_rng(situation).normal(0, 0.7, 4 if obs.may_speak else 2)
         return situation, softmax(logits)
 
-    def reply_with(self, ask, n):
-        situation, chances = self.chances(ask)
+    def reply_with(self, obs, n):
+        situation, chances = self.chances(obs)
         return Reply(REPLIES[n], tokens=Tokens((situation,), (n,), tuple(chances)))
 
-    async def reply(self, ask):
-        chances = self.chances(ask)[1]
-        return self.reply_with(ask, random.Random(ask.seed).choices(range(len(chances)), chances)[0])
+    async def reply(self, obs):
+        chances = self.chances(obs)[1]
+        return self.reply_with(obs, random.Random(obs.seed).choices(range(len(chances)), chances)[0])
 
 
-def reward(huddle):
-    choices = tuple(huddle.views[seat].options.index(huddle.choices[seat]) for seat in ("p1", "p3"))
-    return PAYOFFS[choices] - COST_OF_A_MESSAGE * sum(call.kind == "say" for call in huddle.calls)
+def reward(state):
+    choices = tuple(state.views[seat].options.index(state.choices[seat]) for seat in ("p1", "p3"))
+    return PAYOFFS[choices] - COST_OF_A_MESSAGE * sum(call.kind == "say" for call in state.calls)
 
 
 def add_score(gradient, calls, weight):
@@ -56,13 +56,13 @@ def add_score(gradient, calls, weight):
         gradient[situation, : len(chances)] -= weight * np.array(chances)
 
 
-def add_exact(gradient, policy, huddle, chance=1.0):
-    if not huddle.waiting:
-        return add_score(gradient, huddle.calls, chance * reward(huddle))
-    ask = huddle.ask(0)
-    for n, each in enumerate(policy.chances(ask)[1]):
-        further = huddle.copy()
-        further.answer(ask, policy.reply_with(ask, n))
+def add_exact(gradient, policy, state, chance=1.0):
+    if not state.waiting:
+        return add_score(gradient, state.calls, chance * reward(state))
+    obs = state.observe(0)
+    for n, each in enumerate(policy.chances(obs)[1]):
+        further = state.copy()
+        further.answer(obs, policy.reply_with(obs, n))
         add_exact(gradient, policy, further, chance * each)
 
 
@@ -74,10 +74,10 @@ class ToyGroup(Group):
         self.start, self.team, self.seed, self.size, self.forks = start, team, seed, SIZE, forks
 
     async def play_battles(self):
-        return [Version(h.calls, reward(h)) for h in [await self.decide(self.start, n) for n in range(self.size)]]
+        return [Branch(h.calls, reward(h)) for h in [await self.decide(self.start, n) for n in range(self.size)]]
 
     async def play_forks(self, branch):
-        return [[Version(huddle.calls, reward(huddle)) for huddle in await branch(self.start)]]
+        return [[Branch(state.calls, reward(state)) for state in await branch(self.start)]]
 
 
 @pytest.fixture(scope="module")
@@ -88,12 +88,12 @@ def views(worker):
 
 
 def start(views, mode="one-message"):
-    return Huddle.begin(TeamRules(mode), views, 0, lambda *_: None)
+    return TalkState.begin(TeamRules(mode), views, 0, lambda *_: None)
 
 
-def updates(rule, huddle, policy, groups, **forks):
+def updates(rule, state, policy, groups, **forks):
     async def play():
-        return [await rule(ToyGroup(huddle, policy, seed, Forks(**forks))) for seed in range(groups)]
+        return [await rule(ToyGroup(state, policy, seed, Forks(**forks))) for seed in range(groups)]
 
     return asyncio.run(play())
 
@@ -124,13 +124,13 @@ class Script:
     def __init__(self, script):
         self.script = script
 
-    async def reply(self, ask):
-        return Reply(self.script(ask))
+    async def reply(self, obs):
+        return Reply(self.script(obs))
 
 
 def test_a_speaker_that_opens_with_a_message_half_of_the_time_is_trained_so(views):
-    def script(ask):
-        return "SAY hello" if ask.view.seat == "p1" and ask.may_speak and ask.seed % 2 else "CHOOSE 1"
+    def script(obs):
+        return "SAY hello" if obs.view.seat == "p1" and obs.may_speak and obs.seed % 2 else "CHOOSE 1"
 
     spoke = defaultdict(int)
     for comparisons in updates(credit.message, start(views), Script(script), 300):
@@ -142,13 +142,13 @@ def test_a_speaker_that_opens_with_a_message_half_of_the_time_is_trained_so(view
 
 
 def test_talk_that_changes_nothing_earns_nothing_whatever_its_length(views, monkeypatch):
-    def script(ask):
-        said = ask.sent + ask.received
-        if ask.may_speak and not said:
-            return f"SAY {1 + ask.seed % 4}"
-        if ask.may_speak and len(said) < int((ask.sent if ask.view.seat == "p1" else ask.received)[0]):
+    def script(obs):
+        said = obs.sent + obs.received
+        if obs.may_speak and not said:
+            return f"SAY {1 + obs.seed % 4}"
+        if obs.may_speak and len(said) < int((obs.sent if obs.view.seat == "p1" else obs.received)[0]):
             return "SAY more"
-        return f"CHOOSE {1 + ask.seed % 2}"
+        return f"CHOOSE {1 + obs.seed % 2}"
 
     monkeypatch.setitem(globals(), "COST_OF_A_MESSAGE", 0)
     trials = updates(credit.message, start(views, "free-chat"), Script(script), 40)

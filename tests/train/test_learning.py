@@ -5,13 +5,14 @@ from statistics import fmean
 
 import pytest
 
-from pokecoord_rl.evaluate.compare import compare
+from pokecoord_rl.evaluate.study.compare import compare
+from pokecoord_rl.pipeline import run
+from pokecoord_rl.pipeline.checks import check_inputs
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import load_recipe
+from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.report.training import print_outcome
-from pokecoord_rl.rollout.specs import parse_spec
-from pokecoord_rl.train import credit, run
-from pokecoord_rl.train.checks import check_inputs
-from pokecoord_rl.train.folder import RunFolder
-from pokecoord_rl.train.recipe import load_recipe
+from pokecoord_rl.rl import credit
 
 TEAM = "\n".join(f"{name}\nAbility: Run Away\n- Splash\n- Hyper Voice" for name in ("Rattata", "Meowth", "Zigzagoon"))
 SMALL = {"nano.width": 48, "warm_start.battles": 30, "warm_start.epochs": 3, "warm_start.replies_per_call": 4}
@@ -27,8 +28,8 @@ def train(folder, **overrides):
     (folder.parent / "teams.txt").write_text(TEAM)
     places = {"output_dir": str(folder), "teams": str(folder.parent / "teams.txt")}
     recipe = load_recipe(Path("recipes/nano/grpo.yaml"), SMALL | places | overrides)
-    with check_inputs(recipe) as playground:
-        run.train(recipe, playground, lambda: None)
+    with check_inputs(recipe) as collector:
+        run.train(recipe, collector, lambda: None)
     return RunFolder(folder)
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pokecoord_rl.models.local import load_model
+from pokecoord_rl.inference.local import load_model
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train import fixed_steps
 from tests.train.forked import adapter, launched_ranks, succeed, train, unbroken_run

@@ -10,10 +10,10 @@ from pokecoord_rl import Study, run_study
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.cli import main
 from pokecoord_rl.files import write_json
+from pokecoord_rl.pipeline.checks import check_inputs
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
 from pokecoord_rl.report.training import Progress
-from pokecoord_rl.train.checks import check_inputs
-from pokecoord_rl.train.folder import RunFolder
-from pokecoord_rl.train.recipe import Recipe, load_recipe
 from tests.tiny import TEAMS, save_tiny
 
 RECIPES = Path(__file__).parents[2] / "recipes"

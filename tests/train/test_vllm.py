@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.models.local import load_model
-from pokecoord_rl.models.vllm import VllmServer
+from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.vllm import VllmServer
+from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.pipeline.run import with_adapter
 from pokecoord_rl.train.publisher import Publisher
-from pokecoord_rl.train.recipe import Recipe
-from pokecoord_rl.train.run import with_adapter
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import launched_ranks, train
 from tests.vllm_server import serving

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from pokecoord_rl.analysis import stats
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate import stats
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.seeds import derive

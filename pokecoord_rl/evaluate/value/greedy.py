@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pokecoord_rl.evaluate import stats
+from pokecoord_rl.analysis import stats
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.calls import Ask, Reply
 from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.rollout.draws import Draw
@@ -17,6 +16,7 @@ from pokecoord_rl.rollout.option_scores import option_scores
 from pokecoord_rl.sim.forks import Playout
 from pokecoord_rl.sim.value import ValueModel
 from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.types import Observation, Reply
 
 
 class Judged(NamedTuple):
@@ -43,9 +43,9 @@ class Greedy(NamedTuple):
     playout: Playout
     lucks: int
 
-    async def reply(self, ask: Ask) -> Reply:
-        scores = option_scores(self.worker, self.battle, ask.view, ask.heard, self.playout, self.lucks, ask.seed)
-        return Reply(f"CHOOSE {ask.view.options.index(max(scores, key=scores.__getitem__)) + 1}")
+    async def reply(self, obs: Observation) -> Reply:
+        scores = option_scores(self.worker, self.battle, obs.view, obs.heard, self.playout, self.lucks, obs.seed)
+        return Reply(f"CHOOSE {obs.view.options.index(max(scores, key=scores.__getitem__)) + 1}")
 
 
 def judge_by_play(

@@ -1,0 +1,1 @@
+"""Functions of episodes: statistics and metrics."""

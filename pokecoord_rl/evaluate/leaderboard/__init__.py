@@ -1,0 +1,1 @@
+"""Ratings and cross-play, from studies."""

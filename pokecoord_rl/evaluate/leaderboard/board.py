@@ -1,0 +1,115 @@
+"""Ratings and a cross-play matrix from finished runs that were played under the same conditions."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pokecoord_rl.analysis import stats
+from pokecoord_rl.config import differences
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.evaluate.leaderboard.ratings import Meeting, rate
+from pokecoord_rl.evaluate.leaderboard.suites import suite_of
+from pokecoord_rl.evaluate.study import folder
+from pokecoord_rl.evaluate.study.compare import read_tally
+from pokecoord_rl.evaluate.study.summary import Tally
+from pokecoord_rl.rollout.records import FORMAT_VERSION
+
+ANCHOR = "bot:max-damage"
+LEADERBOARD = "leaderboard.json"
+_ROLES = ("team", "partner", "opponent")
+_SHARED = ("stream", "seed", "battles", "teams", "sight", "max_turns", "prompt_version", "showdown_version")
+
+
+class _Run(NamedTuple):
+    home: Path
+    players: list[dict[str, Any]]
+    conditions: dict[str, Any]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(player["spec"] for player in self.players)
+
+
+def read_leaderboard(folders: Sequence[Path], mode: str | None = None) -> dict[str, Any]:
+    """Pools every run in or under `folders`. `mode` picks the arm of runs that have several."""
+    runs = [_read_run(home, mode) for home in _find_runs(folders)]
+    conditions, players = _shared_conditions(runs), _same_players(runs)
+    tallies: dict[tuple[str, ...], Tally] = {}
+    for run in runs:
+        # The same players on the same draws are a copy, not more evidence.
+        if run.names not in tallies:
+            tallies[run.names] = read_tally(run.home, conditions["arm"], conditions["battles"])
+    meetings = [Meeting(a, c, tally.points) for (a, b, c), tally in tallies.items() if a == b != c]
+    if not meetings:
+        raise PokecoordError("No run has one player in both seats against another player, so none can be rated.")
+    ratings = sorted(rate(meetings, ANCHOR).items(), key=lambda item: -item[1].rating)
+    battles = {name: conditions["battles"] * sum(name in meeting[:2] for meeting in meetings) for name, _ in ratings}
+    return {
+        "format_version": FORMAT_VERSION,
+        "suite": suite_of(conditions),
+        "settings": conditions,
+        "players": players,
+        "ratings": [{"player": name, **rating._asdict(), "battles": battles[name]} for name, rating in ratings],
+        "head_to_head": [
+            {"player": a, "opponent": c, **_wins(tally.shares)} for (a, b, c), tally in tallies.items() if a == b != c
+        ],
+        "cross_play": [
+            {"first": a, "second": b, **_wins(tally.shares)} for (a, b, c), tally in tallies.items() if c == ANCHOR
+        ],
+    }
+
+
+def _wins(shares: np.ndarray) -> dict[str, Any]:
+    return {"win_rate": float(shares.mean()), "ci95": stats.rate_interval(shares)}
+
+
+def _find_runs(folders: Sequence[Path]) -> list[Path]:
+    found = [sorted(path.parent for path in home.rglob(folder.STUDY)) for home in folders]
+    for home, runs in zip(folders, found, strict=True):
+        if not runs:
+            raise PokecoordError(f"There is no run of `pokecoord eval` in {home}.")
+    return sorted(set(chain(*found)), key=lambda home: (home.name, home))
+
+
+def _read_run(home: Path, mode: str | None) -> _Run:
+    study, settings = folder.read_study(home)[0], folder.read_summary(home)["settings"]
+    arms = [arm.name for arm in study.arms]
+    if (mode not in arms) if mode else len(arms) > 1:
+        raise PokecoordError(f"{home} has played {', '.join(arms)}. Pick one of its modes with --mode.")
+    arm = mode or arms[0]
+    # The anchor neither talks nor listens, so its mode changes nothing.
+    anchored = settings["opponent"]["spec"] == ANCHOR
+    conditions = {"arm": arm, "opponent_mode": arm.partition("+")[0] if anchored else settings["opponent_mode"]}
+    conditions |= {key: settings[key] for key in _SHARED} | study.model_dump(include={"style", "sampling"})
+    return _Run(home, [settings[role] for role in _ROLES], conditions)
+
+
+def _shared_conditions(runs: Sequence[_Run]) -> dict[str, Any]:
+    first = runs[0]
+    for run in runs:
+        _require_equal(run, first, differences(run.conditions, first.conditions))
+    conditions = first.conditions
+    if conditions["sight"] != "full" or conditions["arm"] != conditions["opponent_mode"]:
+        raise PokecoordError(
+            f"Ratings need both teams under the same rules, but in {first.home} the team plays {conditions['arm']} "
+            f"with {conditions['sight']} sight, and the opponent {conditions['opponent_mode']} with full sight."
+        )
+    return conditions
+
+
+def _same_players(runs: Sequence[_Run]) -> dict[str, dict[str, Any]]:
+    """One name must mean the same weights and settings everywhere."""
+    seen: dict[str, tuple[_Run, dict[str, Any]]] = {}
+    for run in runs:
+        for player in run.players:
+            earlier, known = seen.setdefault(player["spec"], (run, player))
+            _require_equal(run, earlier, [f"{player['spec']}'s {line}" for line in differences(player, known)])
+    return {name: player for name, (_, player) in sorted(seen.items())}
+
+
+def _require_equal(run: _Run, other: _Run, changed: Sequence[str]) -> None:
+    if changed:
+        raise PokecoordError(f"{run.home} cannot be pooled with {other.home}: its {'; '.join(changed)}.")

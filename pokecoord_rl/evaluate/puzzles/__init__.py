@@ -1,0 +1,1 @@
+"""One-turn tests of coordination."""

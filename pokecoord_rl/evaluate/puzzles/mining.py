@@ -1,0 +1,75 @@
+"""Finds coordination puzzles in battles between max-damage bots."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy.stats import sem
+
+from pokecoord_rl.evaluate.puzzles.scoring import Choices, Puzzle, values
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.players.bots import hardest_hit
+from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.sim.worker import Worker
+
+CLEAR_GAP = 0.04
+"""In HP margin: about a quarter of one Pokémon."""
+_SHORTLIST = 4
+_SEARCH_LUCKS = 2
+_CONFIRMING_LUCKS = 12
+
+
+class Position(NamedTuple):
+    inputs: list[str]
+    side: int
+    options: dict[str, list[str]]
+    """By seat, the commands that the simulator accepts."""
+    habits: Choices
+    """What the bot chooses in each of the four seats."""
+
+
+def positions(worker: Worker, draw: Draw) -> Iterator[Position]:
+    """The turns of one battle at which both seats of the team have a choice."""
+    side = draw.number % 2
+    with Battle(worker, draw.inputs(worker, side)) as battle:
+        while not battle.ended:
+            ours, theirs = ([battle.accepted(view) for view in battle.views(s, "full")] for s in (side, 1 - side))
+            habits = {view.seat: hardest_hit(view).command for view in ours + theirs}
+            options = {view.seat: [option.command for option in view.options] for view in ours}
+            if sum("active" in view.request and len(view.options) > 1 for view in ours) == 2:
+                yield Position(list(battle.sim.inputs), side, options, habits)
+            battle.step(habits)
+
+
+def _best_and_alone(worker: Worker, position: Position) -> tuple[Choices, Choices] | None:
+    """Alone, a seat looks ahead just as far, but expects its partner to play as the bot does."""
+
+    def worth(pairs: list[Choices], luck: str, lucks: int) -> np.ndarray:
+        return values(worker, position.inputs, position.side, [position.habits | pair for pair in pairs], luck, lucks)
+
+    singles = [{seat: command} for seat, commands in position.options.items() for command in commands]
+    ranked = [singles[n] for n in (-worth(singles, "alone", _SEARCH_LUCKS).mean(axis=1)).argsort(kind="stable")]
+    shortlists = [[single for single in ranked if seat in single][:_SHORTLIST] for seat in position.options]
+    # The search for a pair shares the luck of the search alone, so a pair cannot win just by being better informed.
+    pairs = [first | second for first, second in itertools.product(*shortlists)]
+    found = worth(pairs, "alone", _SEARCH_LUCKS).mean(axis=1)
+    best, alone = pairs[found.argmax()], pairs[0]
+    if found.max() - found[0] < CLEAR_GAP:
+        return None
+    confirmed = worth([best, alone], "confirm", _CONFIRMING_LUCKS)
+    gaps = confirmed[0] - confirmed[1]
+    return (best, alone) if gaps.mean() >= CLEAR_GAP and gaps.mean() > 2.2 * sem(gaps) else None
+
+
+def mine(worker: Worker, stream: Literal["puzzle", "train-puzzle"], seed: int) -> Iterator[Puzzle]:
+    """At most one from a draw, so that puzzles are independent."""
+    for number in itertools.count():
+        draw = Draw(stream, seed, number)
+        opening = len(draw.inputs(worker, number % 2))
+        for position in list(positions(worker, draw)):
+            if pairs := _best_and_alone(worker, position):
+                foes = {seat: command for seat, command in position.habits.items() if seat not in position.options}
+                where: dict[str, Any] = {"stream": stream, "seed": seed, "draw": number, "side": position.side}
+                yield Puzzle(**where, inputs=position.inputs[opening:], foes=foes, best=pairs[0], alone=pairs[1])
+                break

@@ -1,0 +1,115 @@
+"""Coordination puzzles: positions where the best pair of choices beats what the seats would pick alone."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+
+from pokecoord_rl.analysis import stats
+from pokecoord_rl.config import Settings, validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.files import read_text
+from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.settings import Mode, TeamRules
+from pokecoord_rl.game.talk import TalkState
+from pokecoord_rl.players.specs import Roster, Spec
+from pokecoord_rl.rollout.concurrency import collect
+from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.rollout.match import Lineup
+from pokecoord_rl.seeds import showdown_seed
+from pokecoord_rl.sim.forks import Fork, Playout, score
+from pokecoord_rl.sim.install import SHOWDOWN_VERSION
+from pokecoord_rl.sim.worker import Worker
+
+SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
+TURNS = 2
+"""A pair of choices is worth the HP margin after its turn and one more, which the scripted player plays."""
+_JUDGING_LUCKS = 8
+Choices = dict[str, str]
+
+
+class Puzzle(Settings):
+    format_version: Literal[1] = 1
+    showdown_version: str = SHOWDOWN_VERSION
+    stream: Literal["puzzle", "train-puzzle"]
+    seed: int
+    draw: int
+    side: int
+    inputs: list[str]
+    """The choices that lead from the draw's opening to the position."""
+    foes: Choices
+    best: Choices
+    alone: Choices
+
+    def input_log(self, worker: Worker) -> list[str]:
+        return Draw(self.stream, self.seed, self.draw).inputs(worker, self.side) + self.inputs
+
+
+def values(
+    worker: Worker,
+    inputs: Sequence[str],
+    side: int,
+    versions: Sequence[Mapping[str, str]],
+    luck: str,
+    lucks: int,
+    turns: int | None = TURNS,
+) -> np.ndarray:
+    """HP margins, [version, luck]. `luck` names the stream, so that each stage can have fresh luck."""
+    seeds = [showdown_seed(inputs[0], len(inputs), luck, n) for n in range(lucks)]
+    (standings,) = score(worker, inputs, [Fork(len(inputs), versions, seeds, Playout(turns))])
+    return np.array([[standing.seen_from(side).hp_margin for standing in version] for version in standings])
+
+
+def read_puzzles(path: Path) -> list[Puzzle]:
+    try:
+        lines = [orjson.loads(line) for line in read_text(path, 100_000_000).splitlines() if line.strip()]
+    except orjson.JSONDecodeError:
+        raise PokecoordError(f"{path} is not a file of puzzles, one JSON object a line.") from None
+    puzzles = [validate(Puzzle, line) for line in lines]
+    if len(puzzles) < 2:
+        raise PokecoordError(f"{path} holds fewer than two puzzles.")
+    if others := {puzzle.showdown_version for puzzle in puzzles} - {SHOWDOWN_VERSION}:
+        raise PokecoordError(f"{path} was mined on Showdown {min(others)}, not {SHOWDOWN_VERSION}.")
+    return puzzles
+
+
+def read_training_puzzles(path: Path) -> list[Puzzle]:
+    puzzles = read_puzzles(path)
+    if any(puzzle.stream != "train-puzzle" for puzzle in puzzles):
+        raise PokecoordError(f"{path} holds evaluation puzzles. Mine others with `pokecoord puzzles mine`.")
+    return puzzles
+
+
+def score_team(
+    puzzles: Sequence[Puzzle], team: Spec, partner: Spec, modes: Sequence[Mode], concurrency: int = 32
+) -> list[dict[str, Any]]:
+    """Regret by mode: the best pair's value less that of the team's pair, on luck that mining never saw."""
+    roster = Roster(concurrency)
+    lineups = [Lineup(roster.player(team), roster.player(partner), TeamRules(mode)) for mode in modes]
+    regrets = np.zeros((len(puzzles), 1 + len(modes)))
+    invalid: list[list[bool]] = [[] for _ in modes]
+
+    async def solve(number: int) -> None:
+        puzzle = puzzles[number]
+        inputs, pairs = puzzle.input_log(worker), [puzzle.best, puzzle.alone]
+        with Battle(worker, inputs) as battle:
+            for lineup, errors in zip(lineups, invalid, strict=True):
+                state = TalkState.begin(lineup.rules, battle.views(puzzle.side, "full"), len(inputs), battle.refusal)
+                await lineup.decide(state, Draw(puzzle.stream, puzzle.seed, puzzle.draw).derive("calls"))
+                pairs.append(state.commands)
+                errors += [call.error is not None for call in state.calls]
+        worth = values(worker, inputs, puzzle.side, [pair | puzzle.foes for pair in pairs], "judge", _JUDGING_LUCKS)
+        regrets[number] = (worth[0] - worth[1:]).mean(axis=1)
+
+    with Worker() as worker:
+        asyncio.run(collect(range(len(puzzles)), solve, concurrency))
+    estimates = [stats.mean_estimate(column, bound=2.0) for column in regrets.T]
+    rates = [None, *map(fmean, invalid)]
+    return [
+        {"mode": mode, "puzzles": len(puzzles), "regret": each.mean, "ci95": each.ci95, "invalid_reply_rate": rate}
+        for mode, each, rate in zip(["each alone", *modes], estimates, rates, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Plays a team against an opponent, every arm on the same draws."""

@@ -1,0 +1,58 @@
+"""Two finished runs on the same draws, such as a model before and after training."""
+
+from pathlib import Path
+from typing import Any
+
+from pokecoord_rl.analysis import stats
+from pokecoord_rl.config import differences
+from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.evaluate.study.folder import read_summary
+from pokecoord_rl.evaluate.study.summary import Summary, Tally
+from pokecoord_rl.rollout.records import read_records
+
+_DRAWS = ("stream", "seed", "battles", "teams", "showdown_version")
+
+
+def compare(before_dir: str | Path, after_dir: str | Path, arm: str | None = None) -> dict[str, Any]:
+    """After less before, paired by draw. `changed` names every setting in which the runs differ."""
+    folders = Path(before_dir), Path(after_dir)
+    summaries = [read_summary(folder) for folder in folders]
+    settings = [summary["settings"] for summary in summaries]
+    draws = [{key: each[key] for key in _DRAWS} for each in settings]
+    if other := differences(draws[0], draws[1]):
+        raise PokecoordError(f"The runs are on different draws: in {before_dir}, {'; '.join(other)}.")
+    arms = [_arm(folder, summary, arm) for folder, summary in zip(folders, summaries, strict=True)]
+    battles = settings[0]["battles"]
+    before, after = (read_tally(folder, name, battles) for folder, name in zip(folders, arms, strict=True))
+    margin = stats.mean_estimate((after.margins - before.margins).mean(axis=1), bound=2.0)
+    return {
+        "arms": arms,
+        "battles": battles,
+        "changed": differences(settings[1], settings[0]),
+        "win_rate": _change(before.wins.mean(), after.wins.mean(), stats.rate_difference(after.shares, before.shares)),
+        "hp_margin": _change(before.margins.mean(), after.margins.mean(), margin),
+    }
+
+
+def _arm(folder: Path, summary: Summary, wanted: str | None) -> str:
+    names = [result["arm"] for result in summary["results"]]
+    if wanted is None and len(names) > 1:
+        raise PokecoordError(f"{folder} has several arms. Pick one with --arm: {', '.join(names)}.")
+    if wanted is not None and wanted not in names:
+        raise PokecoordError(f"{folder} has no arm {wanted!r}. {nearest(wanted, names)}")
+    return wanted or names[0]
+
+
+def read_tally(folder: Path, arm: str, battles: int) -> Tally:
+    """One arm of a finished run."""
+    tally = Tally(battles // 2)
+    for record in read_records(folder):
+        if record["arm"] == arm and record["draw"] < battles // 2:
+            tally.add(record)
+    if tally.sums["battles"] != battles:
+        raise PokecoordError(f"{folder} has {tally.sums['battles']} battles of {arm}, not {battles}. Resume the run.")
+    return tally
+
+
+def _change(before: float, after: float, estimate: stats.Estimate) -> dict[str, Any]:
+    return {"before": float(before), "after": float(after), "difference": estimate.mean, "ci95": estimate.ci95}

@@ -1,0 +1,95 @@
+"""A study's folder: whose it is, who may write to it, and what it has finished."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from pokecoord_rl.config import differences, validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.files import read_json, write_json
+
+STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
+_WRITER_LOCK, _SETTINGS_LOCK = ".writer.lock", f".{STUDY}.lock"
+
+
+def require_usable(out: Path) -> None:
+    """Fails unless `out` is new, empty or a study's."""
+    if out.exists() and not out.is_dir():
+        raise PokecoordError(f"{out} is a file, not a folder. Choose another --out.")
+    names = {path.name for path in out.iterdir()} if out.exists() else set()
+    others = {name for name in names if name != _WRITER_LOCK and not name.startswith(f".{STUDY}.")}
+    if others and STUDY not in names:
+        raise PokecoordError(f"{out} holds {min(others)}, and is not a study's folder. Choose another --out.")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """The system lifts the lock when the process ends, however it ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _WRITER_LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise PokecoordError(f"Another run is writing to {folder}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool) -> None:
+    """Records the settings, unless the folder has battles that were played under others."""
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / _SETTINGS_LOCK):  # the shards of a job array all start at once
+        if (out / STUDY).exists():
+            old = read_study(out)[1]
+            # A run that failed before its first battle, on a mistyped model say, has nothing to protect.
+            # A shard cannot tell that from a run that is just starting.
+            if sharded or _has_results(out):
+                _require_continuation(out, old, settings)
+            if old != settings:
+                (out / SUMMARY).unlink(missing_ok=True)
+        write_json(out / STUDY, {"study": study.model_dump(mode="json"), "settings": settings})
+        if sharded:
+            (out / SHARDS).mkdir(exist_ok=True)
+
+
+def _has_results(out: Path) -> bool:
+    battles = out / BATTLES
+    return (out / SHARDS).exists() or (out / SUMMARY).exists() or (battles.exists() and battles.stat().st_size > 0)
+
+
+def _require_continuation(out: Path, old: dict[str, Any], new: Mapping[str, Any]) -> None:
+    if changed := differences(old, {**new, "battles": old["battles"]}):
+        raise PokecoordError(f"{out} holds a run whose {'; '.join(changed)}. Use its settings, or another --out.")
+    if new["battles"] < old["battles"]:
+        raise PokecoordError(
+            f"{out} holds a run of {old['battles']} battles, which can be extended but not cut to {new['battles']}."
+        )
+
+
+def read_study(out: Path) -> tuple[Study, dict[str, Any]]:
+    """The study as it was last asked for, and its settings."""
+    stored = read_json(out / STUDY) if (out / STUDY).is_file() else None
+    if not isinstance(stored, dict) or stored.keys() != {"study", "settings"}:
+        raise PokecoordError(f"{out} is not a folder that `pokecoord eval` wrote: it has no valid {STUDY}.")
+    return validate(Study, stored["study"]), stored["settings"]
+
+
+def read_summary(out: Path) -> dict[str, Any]:
+    if not (out / SUMMARY).is_file():
+        read_study(out)
+        raise PokecoordError(f"The run in {out} is not finished. Resume it, or merge its shards.")
+    return read_json(out / SUMMARY)
+
+
+def shard_folder(out: Path, index: int, count: int) -> Path:
+    return out / SHARDS / f"{index}-of-{count}"
+
+
+def shard_folders(out: Path) -> list[Path]:
+    return sorted((out / SHARDS).glob("[0-9]*-of-[0-9]*"))

@@ -1,0 +1,156 @@
+"""Listening: how much a seat's choice changes when the messages that it got are replaced."""
+
+import asyncio
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pokecoord_rl.analysis import stats
+from pokecoord_rl.config import differences
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.evaluate.study import folder
+from pokecoord_rl.evaluate.study.plan import Plan
+from pokecoord_rl.files import write_json
+from pokecoord_rl.game.prompts.compose import compose
+from pokecoord_rl.game.prompts.labels import option_numbers
+from pokecoord_rl.game.prompts.replies import Choose, parse
+from pokecoord_rl.game.settings import Style
+from pokecoord_rl.game.state.view import PARTNER, SIDES
+from pokecoord_rl.players.player import Player
+from pokecoord_rl.players.specs import Roster
+from pokecoord_rl.progress import progress_bar
+from pokecoord_rl.rollout.concurrency import collect
+from pokecoord_rl.rollout.records import FORMAT_VERSION, Record, read_records
+from pokecoord_rl.rollout.reenact import reenact
+from pokecoord_rl.seeds import derive
+from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.types import Observation, Reply, Said
+
+LISTENING = "listening.json"
+Exchange = Sequence[tuple[Observation, Reply]]
+"""A seat's calls in one team turn, the last being its choice."""
+Sent = Sequence[tuple[int, str]]
+"""Messages, each with its draw."""
+
+
+def measure_listening(
+    out: str | Path,
+    *,
+    battles: int = 100,
+    overrides: Mapping[str, Any] = {},
+    progress: bool = True,
+) -> dict[str, Any]:
+    """On each arm's first `battles` battles. `overrides` are study keys, for a player that has moved."""
+    out = Path(out)
+    if battles < 4 or battles % 2:
+        raise PokecoordError("Listening borrows messages from other draws, so it needs an even --battles of 4 or more.")
+    folder.read_summary(out)
+    plan = _plan_of(out, overrides)
+    draws, arms = min(battles, plan.study.battles) // 2, [arm.name for arm in plan.study.arms]
+    sent = _sent(record for record in read_records(out) if record["draw"] < draws)
+    # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by asking again.
+    sums = {arm: np.zeros((2, draws, 3)) for arm in arms}
+    with folder.sole_writer(out), Worker() as worker:
+        roster = Roster(plan.study.concurrency)
+        seats = [(roster.player(spec), spec.style) for spec in (plan.team, plan.partner)]
+        with progress_bar(2 * draws * len(arms), 0, str, progress) as advance:
+
+            async def measure(record: Record) -> None:
+                arm, draw, team = record["arm"], record["draw"], SIDES[record["side"]]
+                for place, (player, style) in enumerate(seats):
+                    others = [message for n, message in sent.get((arm, 1 - place), ()) if n != draw]
+                    for exchange in list(_informed_choices(worker, record, team[place], style)):
+                        if replaced := _with_other_messages(exchange, others, style):
+                            sums[arm][place, draw] += (1, *await _changes(player, exchange[-1][0], replaced))
+                advance()
+
+            records = (record for record in read_records(out) if record["draw"] < draws)
+            asyncio.run(collect(records, measure, plan.study.concurrency))
+        results = [{"arm": arm, "battles": 2 * draws, **_result(sums[arm])} for arm in arms]
+        listening = {"format_version": FORMAT_VERSION, "results": results}
+        write_json(out / LISTENING, listening)
+    return listening
+
+
+def _plan_of(out: Path, overrides: Mapping[str, Any]) -> Plan:
+    """The records hold the teams, and the opponent is not asked again, so neither has to be at hand."""
+    study, settings = folder.read_study(out)
+    plan = Plan.of(study.model_copy(update={**overrides, "teams": None, "opponent": "bot:max-damage"}))
+    if changed := differences(settings, plan.settings() | {key: settings[key] for key in ("teams", "opponent")}):
+        raise PokecoordError(f"Listening needs the players that played. In {out}, {'; '.join(changed)}.")
+    return plan
+
+
+def _sent(records: Iterable[Record]) -> dict[tuple[str, int], Sent]:
+    """By arm, and by the sender's place in its team."""
+    sent: dict[tuple[str, int], list[tuple[int, str]]] = {}
+    for record in records:
+        for call in record["calls"]:
+            if call["kind"] == "say":
+                sender = record["arm"], SIDES[record["side"]].index(call["seat"])
+                sent.setdefault(sender, []).append((record["draw"], call["message"]))
+    return dict(sent)
+
+
+def _informed_choices(worker: Worker, record: Record, seat: str, style: Style) -> Iterator[Exchange]:
+    if not any(call["seat"] == PARTNER[seat] and call.get("delivered") for call in record["calls"]):
+        return
+    exchange: Exchange = ()
+    for obs, reply, call in reenact(worker, record, style):
+        if call["seat"] == seat:
+            exchange = [*(earlier for earlier in exchange if earlier[0].at == obs.at), (obs, reply)]
+            if call["kind"] == "choose" and not call.get("fallback") and obs.received:
+                yield exchange
+
+
+def _with_other_messages(exchange: Exchange, others: Sequence[str], style: Style) -> Observation | None:
+    """The last question, had the partner said other things. The seat's own earlier replies stay as they were."""
+    last = exchange[-1][0]
+    if not (others := [message for message in others if message not in last.received]):
+        return None
+    rng = random.Random(derive(last.seed, "listening"))
+    heard = tuple(
+        event._replace(delivered=rng.choice(others))
+        if isinstance(event, Said) and event.seat != last.view.seat
+        else event
+        for event in last.heard
+    )
+    # The earlier prompts quote the messages too.
+    conversation = exchange[0][0].conversation
+    for obs, reply in exchange[:-1]:
+        prompt = compose(obs._replace(heard=heard[: len(obs.heard)], conversation=conversation), style)
+        conversation = Reply(reply.text, prompt).conversation
+    return last._replace(heard=heard, conversation=conversation)
+
+
+async def _changes(player: Player, original: Observation, replaced: Observation) -> tuple[float, float]:
+    """Each question is asked twice: a server that ignores seeds changes its answer without a reason."""
+    kept, moved = [[await _outcome(player, obs) for _ in range(2)] for obs in (original, replaced)]
+    return sum(a != b for a, b in product(kept, moved)) / 4, sum(a != b for a, b in (kept, moved)) / 2
+
+
+async def _outcome(player: Player, obs: Observation) -> Choose | type:
+    """All messages count as one outcome, and all invalid replies as another."""
+    reply, view = await player.reply(obs), obs.view
+    command = parse(reply.text, len(view.options), obs.may_speak, lambda: option_numbers(view), reply.cut_off)
+    return command if isinstance(command, Choose) else type(command)
+
+
+def _result(sums: np.ndarray) -> dict[str, Any]:
+    decisions, changed, noise = sums.sum(axis=0).T
+    total = int(decisions.sum())
+    if not total:
+        return {"decisions": 0, **dict.fromkeys(("listening", "ci95", "changed", "noise")), "by_seat": [None, None]}
+    estimate = stats.ratio_estimate(changed - noise, decisions)
+    return {
+        "decisions": total,
+        "listening": estimate.mean,
+        "ci95": estimate.ci95,
+        "changed": float(changed.sum() / total),
+        "noise": float(noise.sum() / total),
+        "by_seat": [float((moved - anyway) / n) if n else None for n, moved, anyway in sums.sum(axis=1)],
+    }

@@ -1,0 +1,133 @@
+"""Plays what a study's folder still lacks, and sums it up."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.evaluate.study import folder
+from pokecoord_rl.evaluate.study.folder import BATTLES, SUMMARY
+from pokecoord_rl.evaluate.study.ledger import Ledger
+from pokecoord_rl.evaluate.study.plan import Key, Plan, Stage, battle_keys
+from pokecoord_rl.evaluate.study.processes import play_in_processes
+from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.evaluate.study.summary import Summary, Tally, new_tallies, summarise
+from pokecoord_rl.files import write_json
+from pokecoord_rl.players.llm import Model
+from pokecoord_rl.players.specs import Roster
+from pokecoord_rl.progress import progress_bar
+from pokecoord_rl.rollout.concurrency import collect
+from pokecoord_rl.sim.install import find_node, install
+from pokecoord_rl.sim.worker import Worker, available_cores
+
+_BATTLES_PER_PROCESS = 150
+"""Fewer do not repay a process's start."""
+
+
+def run_study(
+    study: Study,
+    out: str | Path,
+    *,
+    models: Mapping[str, Model] = {},
+    shard: tuple[int, int] | None = None,
+    progress: bool = True,
+) -> Summary | None:
+    """Returns the summary. Shard `(i, n)` plays every n-th draw from i, and leaves the summary to `merge_shards`.
+
+    `models` supplies models that are already in memory, by spec.
+    """
+    out, (index, count) = Path(out), shard or (0, 1)
+    if not 0 <= index < count:
+        raise PokecoordError(f"There is no shard {index}/{count}: N shards are numbered 0 to N-1.")
+    plan = Plan.of(study)
+    settings = plan.settings()
+    folder.require_usable(out)
+    find_node()
+    install()
+    keys = [key for key in battle_keys(study) if key.draw % count == index]
+    tallies = new_tallies(study)
+
+    def play(ledger: Ledger) -> None:
+        if missing := ledger.missing():
+            with progress_bar(len(keys), len(keys) - len(missing), lambda: _standings(tallies), progress) as advance:
+                _play(plan, missing, models, ledger, advance)
+
+    if shard:
+        folder.claim(out, study, settings, sharded=True)
+        home = folder.shard_folder(out, *shard)
+        with folder.sole_writer(home), _ledger(home, keys, tallies) as ledger:
+            ledger.adopt(out / BATTLES)
+            play(ledger)
+        return None
+    with folder.sole_writer(out):
+        folder.claim(out, study, settings, sharded=False)
+        with _ledger(out, keys, tallies) as ledger:
+            _adopt_shards(ledger, out)
+            play(ledger)
+            return _finish(out, ledger, study, settings, tallies)
+
+
+def merge_shards(out: str | Path) -> Summary:
+    """Writes the `battles.jsonl` and the summary that a single run would have."""
+    out = Path(out)
+    study, settings = folder.read_study(out)
+    tallies = new_tallies(study)
+    with folder.sole_writer(out), _ledger(out, list(battle_keys(study)), tallies) as ledger:
+        _adopt_shards(ledger, out)
+        if missing := ledger.missing():
+            raise PokecoordError(f"{out} lacks {len(missing)} battles. {_unfinished(out, missing)}")
+        return _finish(out, ledger, study, settings, tallies)
+
+
+def _ledger(home: Path, keys: Sequence[Key], tallies: Mapping[str, Tally]) -> Ledger:
+    return Ledger(home / BATTLES, keys, lambda record: tallies[record["arm"]].add(record))
+
+
+def _adopt_shards(ledger: Ledger, out: Path) -> None:
+    for home in folder.shard_folders(out):
+        ledger.adopt(home / BATTLES)
+
+
+def _unfinished(out: Path, missing: Sequence[Key]) -> str:
+    homes = folder.shard_folders(out)
+    if not homes:
+        return "It has no shards; resume the run."
+    count = int(max(homes, key=lambda home: home.stat().st_mtime).name.rpartition("-")[2])
+    shards = ", ".join(f"{index}/{count}" for index in sorted({key.draw % count for key in missing}))
+    return f"Missing or unfinished shards: {shards}. Run them, then merge again."
+
+
+def _play(
+    plan: Plan, keys: Sequence[Key], models: Mapping[str, Model], ledger: Ledger, advance: Callable[[], None]
+) -> None:
+    def keep(line: bytes) -> None:
+        ledger.append(line)
+        advance()
+
+    study = plan.study
+    workers = min(study.workers or min(available_cores(), len(keys) // _BATTLES_PER_PROCESS), len(keys))
+    if plan.only_bots and workers > 1:
+        play_in_processes(plan, keys, workers, keep)
+        return
+    with Worker() as worker:
+        stage = Stage(plan, Roster(study.concurrency, models), worker)
+
+        async def play(key: Key) -> None:
+            keep(await stage.play(key))
+
+        asyncio.run(collect(keys, play, study.concurrency))
+
+
+def _standings(tallies: Mapping[str, Tally]) -> str:
+    played = ((name, tally.sums) for name, tally in tallies.items() if tally.sums["battles"])
+    return ", ".join(f"{name} {sums['win'] / sums['battles']:.0%}" for name, sums in played)
+
+
+def _finish(
+    out: Path, ledger: Ledger, study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally]
+) -> Summary:
+    summary = summarise(study, settings, tallies)
+    ledger.put_in_order()
+    write_json(out / SUMMARY, summary)
+    return summary

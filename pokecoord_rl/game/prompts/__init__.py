@@ -1,0 +1,1 @@
+"""A view to text, and a reply to a command."""

@@ -1,0 +1,36 @@
+"""The compact wording: about a hundred words a prompt, for very small models."""
+
+from pokecoord_rl.game.prompts.labels import compact_label, compact_name, compact_partner_labels, word
+from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.settings import Hints
+from pokecoord_rl.game.state.options import Target
+from pokecoord_rl.game.state.view import Pokemon, View
+from pokecoord_rl.types import Chose, Observation
+
+RULES = "Win this Pokémon battle with your partner."
+
+
+def _pokemon(pokemon: Pokemon | None) -> str:
+    return f"{word(pokemon.species)} hp{max(1, round(pokemon.health * 10)) * 10}" if pokemon else "none"
+
+
+def position_text(view: View, hints: Hints) -> str:
+    foes: tuple[Target, ...] = ("left", "right")
+    lines = [f"you: {_pokemon(view.own.active)} partner: {_pokemon(view.partner.active)}"]
+    lines.append("foes: hidden" if view.blind else " ".join(f"{place}: {_pokemon(view.at(place))}" for place in foes))
+    lines += (f"{n}. {compact_label(view, option, hints)}" for n, option in enumerate(view.options, 1))
+    if view.guides_partner and "active" in view.request and (attacks := compact_partner_labels(view, hints)):
+        lines.append(f"partner-can: {' '.join(attacks)}")
+    return "\n".join(lines)
+
+
+def talk_text(obs: Observation) -> str:
+    lines = []
+    for event in obs.heard:
+        if isinstance(event, Chose):
+            lines.append(f"partner-chose: {compact_name(obs.view, event.option, event.newcomer)}")
+        elif event.seat == obs.view.seat:
+            lines.append(f"you-said: {quoted(event.message)}")
+        else:
+            lines.append(f"partner-says: {quoted(event.delivered or '')}")
+    return "\n".join([*lines, *["again:"] * bool(obs.notice), "SAY or CHOOSE" if obs.may_speak else "CHOOSE"])

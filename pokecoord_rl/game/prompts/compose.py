@@ -1,0 +1,69 @@
+"""Composes a seat's prompt: fixed text first, then its conversation so far, within the budget."""
+
+from dataclasses import replace
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.prompts import brief, compact
+from pokecoord_rl.game.prompts import full as text
+from pokecoord_rl.game.settings import Style
+from pokecoord_rl.types import Conversation, Observation, Prompt
+
+CHARACTERS_PER_TOKEN = 3
+_SHORT_WORDINGS = {"brief": brief, "compact": compact}
+
+
+def compose(obs: Observation, style: Style) -> Prompt:
+    view = obs.view
+    current = tuple(reply for reply in obs.conversation if reply.asked.at == obs.at)
+    past = obs.conversation[: len(obs.conversation) - len(current)] if style.memory == "battle" else ()
+    if short := _SHORT_WORDINGS.get(style.wording):
+        # Each call restates the position and the talk. Appending would repeat the options, most of the prompt.
+        position = _position(obs, style, current)
+        rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(ask)}", ()
+        shared = len(position)
+    else:
+        rules, sheet = text.rules_text(obs.rules, style.hints), text.sheet_text(view, obs.rules)
+        user, shared = _full_message(obs, style, past, current), 0
+    room = style.prompt_budget * CHARACTERS_PER_TOKEN - len(rules) - len(sheet) - len(user)
+    earlier = _within(room, past, current)
+    return Prompt(rules, sheet, earlier, user, shared, obs.at, view.seat, len(obs.heard), len(view.log))
+
+
+def _position(obs: Observation, style: Style, current: Conversation) -> str:
+    if current and (last := current[-1].asked).seat == obs.view.seat and not obs.notice:
+        return last.user[: last.shared]
+    return _SHORT_WORDINGS[style.wording].position_text(obs.view, style.hints)
+
+
+def _full_message(obs: Observation, style: Style, past: Conversation, current: Conversation) -> str:
+    view, last = obs.view, current[-1].asked if current else None
+    if last is None:
+        opening = text.state_text(view, style.hints, past[-1].asked.logged if past else view.recent)
+    else:
+        opening = "" if last.seat == view.seat else text.handover_text(view)
+    news = obs.heard[last.heard if last and last.seat == view.seat else 0 :]
+    # A notice may be of a refusal, which changes the options.
+    again = not opening and not obs.notice
+    parts = [opening, "\n".join(text.talk_text(view, news)), obs.notice, text.question_text(obs, style.hints, again)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _within(room: int, past: Conversation, current: Conversation) -> Conversation:
+    """Drops the oldest exchanges, but never the one that holds the present state."""
+
+    def size(replies: Conversation) -> int:
+        return sum(len(reply.asked.user) + len(reply.text) for reply in replies)
+
+    if size(past + current) <= room:
+        return past + current
+    # Cutting deep keeps the next prompts extensions of this one, so that caches hit again.
+    while past and size(past + current) > room // 2:
+        oldest = past[0].asked.at
+        past = tuple(reply for reply in past if reply.asked.at != oldest)
+    while len(current) > 1 and size(current) > room:
+        current = current[:1] + current[2:]
+    if current and (excess := size(current) - room) > 0 and excess <= len(current[0].text):
+        current = (replace(current[0], text=current[0].text[excess:], tokens=None),)
+    if size(past + current) > room:
+        raise PokecoordError("The rules, the state and the options alone exceed prompt_budget. Raise it.")
+    return past + current

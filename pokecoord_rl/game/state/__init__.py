@@ -1,0 +1,1 @@
+"""What a seat knows: tracking, the dex, options and damage."""

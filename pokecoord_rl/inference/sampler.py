@@ -1,0 +1,216 @@
+"""Samples many calls together. A prefix that they share, of a prompt or a reply, goes through the model once."""
+
+import random
+from array import array
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import psutil
+import torch
+from transformers import TopKLogitsWarper, TopPLogitsWarper
+
+from pokecoord_rl.inference.chat import Encoded
+from pokecoord_rl.inference.kv_cache import CacheBatch, Layout, Scratch, Segment
+from pokecoord_rl.players.llm import Sampling
+
+_BURST = 32
+_MAX_ROWS = 256
+_READ_TOKENS = {"cuda": 4096, "cpu": 1024}
+"""A CPU gains nothing from larger batches, and smaller ones need less padding."""
+_CACHE_TOKENS = 1 << 18
+
+
+@dataclass(eq=False)
+class Job:
+    prompt: Encoded
+    sampling: Sampling
+    stop_ids: frozenset[int]
+    rng: random.Random
+    continued: bool = True
+    """Whether a later prompt may extend this one's reply."""
+    past: list[Segment] = field(default_factory=list)
+    completion: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
+    done: bool = False
+
+    def __post_init__(self) -> None:
+        self._packed = array("i", self.prompt.ids).tobytes()
+        self.chance = self.rng.random()
+        """The random number that picks the next token."""
+
+    def take(self, token: int, logprob: float) -> None:
+        self.completion.append(token)
+        self.logprobs.append(logprob)
+        self.chance = self.rng.random()
+        self.done = token in self.stop_ids or len(self.completion) == self.sampling.max_tokens
+
+    @property
+    def unread(self) -> tuple[int, int]:
+        """Where the next segment of the prompt starts and ends."""
+        breaks, n = self.prompt.breaks, len(self.past)
+        return breaks[n - 1] if n else 0, breaks[n]
+
+    def key(self, start: int, end: int) -> tuple[int, bytes]:
+        return start, self._packed[: 4 * end]
+
+    def reply_key(self) -> tuple[int, bytes]:
+        return len(self.prompt.ids), self._packed + array("i", self.completion[:-1]).tobytes()
+
+
+class Sampler:
+    def __init__(self, model: Any) -> None:
+        self._model, self._layout = model, Layout.of(model.config)
+        on_gpu = model.device.type == "cuda"
+        free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else psutil.virtual_memory().total
+        token_bytes = self._layout.values_per_token * model.dtype.itemsize
+        self._cache_bytes = free // 4 if self._layout.recurrent else min(free // 4, _CACHE_TOKENS * token_bytes)
+        self._batch_tokens = free // 4 // token_bytes
+        self._cache: OrderedDict[tuple[int, bytes], Segment] = OrderedDict()
+        self._cached_bytes, self._scratch = 0, Scratch(model)
+        self.tokens_run = 0
+        """Tokens that went through the model, padding aside."""
+
+    def _keep(self, key: tuple[int, bytes], segment: Segment) -> None:
+        if key not in self._cache:
+            self._cache[key] = segment
+            self._cached_bytes += segment.bytes
+        while self._cached_bytes > self._cache_bytes:
+            self._cached_bytes -= self._cache.popitem(last=False)[1].bytes
+
+    @torch.no_grad()
+    def advance(self, jobs: Sequence[Job]) -> None:
+        """Moves the oldest jobs on by a burst, and marks those that finish."""
+        batch: list[Job] = []
+        longest = 0
+        for job in (job for job in jobs if job.sampling is jobs[0].sampling or job.sampling == jobs[0].sampling):
+            longest = max(longest, len(job.prompt.ids) + len(job.completion) + _BURST)
+            if batch and (len(batch) == _MAX_ROWS or (len(batch) + 1) * longest > self._batch_tokens):
+                break
+            batch.append(job)
+        while missing := self._look_up(batch):
+            for readers in self._reading_batches(missing):
+                self._read(readers)
+        self._burst(batch)
+
+    def _look_up(self, jobs: Sequence[Job]) -> list[list[Job]]:
+        """Extends each job's past from the cache. Returns those that are left, grouped by the segment they need."""
+        missing: dict[tuple[int, bytes], list[Job]] = {}
+        for job in jobs:
+            while len(job.past) < len(job.prompt.breaks):
+                key = job.key(*job.unread)
+                if key not in self._cache:
+                    missing.setdefault(key, []).append(job)
+                    break
+                self._cache.move_to_end(key)
+                job.past.append(self._cache[key])
+        return list(missing.values())
+
+    def _reading_batches(self, missing: list[list[Job]]) -> Iterator[list[list[Job]]]:
+        def shape(sharers: list[Job]) -> tuple[bool, int]:
+            start, end = sharers[0].unread
+            return start > 0, end - start
+
+        budget = _READ_TOKENS[self._model.device.type]
+        # Rows with a recurrent state to go on from cannot share a batch with rows that have none.
+        alike_in = 0 if not self._layout.recurrent else 1 if self._layout.free_rows else 2
+        for _, alike in groupby(sorted(missing, key=shape), key=lambda sharers: shape(sharers)[:alike_in]):
+            batch: list[list[Job]] = []
+            for sharers in alike:
+                length = shape(sharers)[1]
+                if batch and ((len(batch) + 1) * length > budget or length > 1.3 * shape(batch[0])[1] + 8):
+                    yield batch
+                    batch = []
+                batch.append(sharers)
+            yield batch
+
+    def _read(self, readers: list[list[Job]]) -> None:
+        leaders = [sharers[0] for sharers in readers]
+        pieces = [job.prompt.ids[slice(*job.unread)] for job in leaders]
+        width = max(map(len, pieces))
+        cache = CacheBatch(self._model, self._layout, self._scratch, [job.past for job in leaders], width)
+        ids = torch.tensor([piece + (0,) * (width - len(piece)) for piece in pieces])
+        logits = cache.read(ids, [len(piece) for piece in pieces])
+        self.tokens_run += sum(map(len, pieces))
+        for row, sharers in enumerate(readers):
+            segment = cache.segment(row, len(pieces[row]), logits)
+            self._keep(sharers[0].key(*sharers[0].unread), segment)
+            for job in sharers:
+                job.past.append(segment)
+
+    def _burst(self, jobs: Sequence[Job]) -> None:
+        """Jobs with the same past share a row. It ends when they part ways, or when half of the rows are idle."""
+        sampling, by_past = jobs[0].sampling, _grouped(jobs, lambda job: id(job.past[-1]))
+        for job, picked in _picks(by_past, torch.stack([twins[0].past[-1].logits for twins in by_past])).items():
+            job.take(*picked)
+            if job.done and job.continued:
+                self._keep_reply(job, [])
+        rows = _grouped([job for job in jobs if not job.done], lambda job: (id(job.past[-1]), job.completion[-1]))
+        if not rows:
+            return
+        room = min(_BURST, sampling.max_tokens)
+        cache = CacheBatch(self._model, self._layout, self._scratch, [twins[0].past for twins in rows], room)
+        for fed in range(1, room + 1):
+            logits = cache.read(torch.tensor([[twins[0].completion[-1] if twins else 0] for twins in rows]))
+            busy = sum(map(bool, rows))
+            self.tokens_run += busy
+            if fed == room or busy <= len(rows) // 2:
+                break
+            picks = _picks(rows, logits)
+            if any(len({picks[job][0] for job in twins}) > 1 for twins in rows):
+                break
+            for row, twins in enumerate(rows):
+                for job in twins:
+                    job.take(*picks[job])
+                    if job.done and job.continued:
+                        self._keep_reply(job, [cache.segment(row, fed, logits)])
+            rows = [[job for job in twins if not job.done] for twins in rows]
+            if not any(rows):
+                return
+        for row, twins in enumerate(rows):
+            if twins:
+                segment = cache.segment(row, fed, logits)
+                for job in twins:
+                    job.past.append(segment)
+
+    def _keep_reply(self, job: Job, latest: list[Segment]) -> None:
+        if parts := job.past[len(job.prompt.breaks) :] + latest:
+            joined = torch.cat([part.keys_values for part in parts], dim=3)
+            self._keep(job.reply_key(), Segment(joined, parts[-1].recurrent, parts[-1].logits))
+
+
+def _grouped(jobs: Sequence[Job], key: Callable[[Job], Hashable]) -> list[list[Job]]:
+    groups: dict[Hashable, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(key(job), []).append(job)
+    return list(groups.values())
+
+
+def _picks(rows: Sequence[Sequence[Job]], logits: torch.Tensor) -> dict[Job, tuple[int, float]]:
+    """The next token of each job and its log-probability, from its row's logits. No job is changed."""
+    width = max(map(len, rows))
+    chances = [[job.chance for job in twins] + [0.5] * (width - len(twins)) for twins in rows]
+    sampling = next(twins[0].sampling for twins in rows if twins)
+    tokens, logprobs = (part.tolist() for part in pick(logits, sampling, torch.tensor(chances, device=logits.device)))
+    return {job: (tokens[row][n], logprobs[row][n]) for row, twins in enumerate(rows) for n, job in enumerate(twins)}
+
+
+def pick(logits: torch.Tensor, sampling: Sampling, chances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A token for each of the random numbers in `chances`, [row, job], so that a job's neighbours do not matter.
+
+    The model's `generation_config` plays no part: the log-probabilities are of the distribution sampled from.
+    """
+    scores = logits.float() / (sampling.temperature or 1)
+    if (top_k := sampling.extra.get("top_k", 0)) > 0:
+        scores = TopKLogitsWarper(top_k)(None, scores)
+    if "top_p" in sampling.extra:
+        scores = TopPLogitsWarper(sampling.extra["top_p"])(None, scores)
+    logprobs = scores.log_softmax(-1)
+    if sampling.temperature:
+        cumulative = logprobs.exp().cumsum(-1)
+        tokens = torch.searchsorted(cumulative, (chances * cumulative[:, -1:]).clamp(min=torch.finfo().tiny))
+    else:
+        tokens = logprobs.argmax(-1, keepdim=True).expand_as(chances)
+    return tokens, logprobs.gather(1, tokens)

@@ -1,0 +1,96 @@
+"""What happens around the steps: logging, marking checkpoints complete, evaluating them, and stopping on request."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from accelerate.utils import gather_object
+from transformers import TrainerCallback
+
+from pokecoord_rl.evaluate.study.run import merge_shards, run_study
+from pokecoord_rl.files import write_json
+from pokecoord_rl.inference.checkpoints import CARD, Card
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.pipeline.reevaluation import pending_studies
+from pokecoord_rl.train.launch import unsharded
+from pokecoord_rl.train.trainer import TeamTrainer
+
+_FROM_TRL = ("loss", "grad_norm", "learning_rate", "entropy", "kl", "clip_ratio/region_mean")
+_RUNNING_TOTALS = ("model_tokens", "call_tokens")
+
+
+def write_card(folder: Path, recipe: Recipe, base: str | None) -> None:
+    if base and Path(base).is_dir():
+        # A base inside the run folder is named relatively, so that the folder can be moved.
+        inside = Path(base).resolve().is_relative_to(folder.resolve().parent)
+        base = os.path.relpath(Path(base).resolve(), folder.resolve()) if inside else str(Path(base).resolve())
+    write_json(
+        folder / CARD, Card(base=base, style=recipe.style, sampling=recipe.sampling, sight=recipe.sight).model_dump()
+    )
+
+
+class RunCallback(TrainerCallback):
+    def __init__(self, trainer: TeamTrainer, folder: RunFolder, on_progress: Callable[[], None]) -> None:
+        self._trainer, self._recipe, self._folder, self._on_progress = trainer, trainer.recipe, folder, on_progress
+        self._first_rank = trainer.is_world_process_zero()
+        last = (folder.metrics() or [{}])[-1]
+        self._totals = {key: last.get(key, 0) for key in _RUNNING_TOTALS}
+        self._evaluation_seconds = 0.0
+        self._stopping = False
+
+    def _agreed(self, value: Any) -> Any:
+        """The first rank's value: on a network file system the others may see the folder late."""
+        return gather_object([value])[0]
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.save_steps = args.save_steps  # a resumed state holds the old value
+        if not self._agreed(self._folder.steps()):
+            self._trainer.save_model(str(self._folder.checkpoint(0)), _internal_call=True)
+        self.on_save(args, state, control)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._first_rank:
+            self._on_progress()  # another process may have added evaluations
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        between_batches = state.global_step % self._recipe.steps_per_batch == 0
+        if between_batches and state.global_step < state.max_steps and self._agreed(self._folder.stop_file.exists()):
+            self._stopping = control.should_save = control.should_training_stop = True
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
+        if not self._first_rank or "loss" not in logs:
+            return
+        figures, step = dict(self._trainer.step_figures), {"step": state.global_step}
+        self._folder.append("draws.jsonl", step | {"draws": figures.pop("draws")})
+        self._totals = {key: total + figures[key] for key, total in self._totals.items()}
+        figures |= {key: logs.get(key) for key in _FROM_TRL} | {"time/evaluate": self._evaluation_seconds}
+        if figures["sampler_gap"] is None:  # no token was trained on, and TRL calls the mean of nothing 0
+            figures |= dict.fromkeys(("entropy", "kl", "clip_ratio/region_mean"))
+        self._folder.append("metrics.jsonl", step | figures | self._totals)
+        self._evaluation_seconds = 0
+        self._on_progress()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        trainer, step = self._trainer, state.global_step
+        trainer.accelerator.wait_for_everyone()
+        if self._first_rank:
+            write_card(self._folder.checkpoint(step), self._recipe, trainer.model.name_or_path)
+        if self._recipe.evaluation.inline and not self._stopping:
+            started = time.perf_counter()
+            self._evaluate(step)
+            self._evaluation_seconds += time.perf_counter() - started
+
+    def _evaluate(self, step: int) -> None:
+        trainer = self._trainer
+        shard = (trainer.args.process_index, trainer.args.world_size) if trainer.args.world_size > 1 else None
+        for out, study in self._agreed(pending_studies(self._folder, self._recipe, step)).items():
+            with trainer.source.policy(trainer) as model, unsharded():
+                run_study(study, out, models={study.team: model}, shard=shard, progress=self._first_rank)
+            trainer.accelerator.wait_for_everyone()
+            if self._first_rank:
+                if shard:
+                    merge_shards(out)
+                self._on_progress()

@@ -1,0 +1,42 @@
+"""All that can be found wrong with a recipe before a model loads."""
+
+import os
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.inference import checkpoints
+from pokecoord_rl.pipeline.recipe import NANO, Recipe
+from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.sim.worker import available_cores
+
+
+def _require_other_draws(recipe: Recipe, records: str) -> None:
+    """Goes by the battles themselves, since a file of records may have left its study's folder."""
+    evaluation = recipe.evaluation
+    for record in read_records(records):
+        draw = Draw("eval", evaluation.seed, record["draw"])
+        if draw.number < evaluation.battles // 2 and record["seed"] == str(draw.derive("match", record["side"])):
+            raise PokecoordError(
+                f"warm_start.records: {records} holds draws that this run is evaluated on. "
+                f"Set evaluation.seed to another number than {evaluation.seed}, or record with another --seed."
+            )
+
+
+def check_inputs(recipe: Recipe) -> RolloutCollector:
+    if recipe.model != NANO:
+        checkpoints.require(recipe.model)
+    for opponent in recipe.evaluation.opponents:
+        parse_spec(opponent)
+    if warm_start := recipe.warm_start:
+        if warm_start.teacher:
+            parse_spec(warm_start.teacher)
+        elif next(read_records(str(warm_start.records)), None) is None:
+            raise PokecoordError(f"warm_start.records: {warm_start.records} holds no battle.")
+        else:
+            _require_other_draws(recipe, str(warm_start.records))
+    ranks = int(os.environ.get("WORLD_SIZE", 1))
+    if recipe.draws_per_step < ranks:
+        raise PokecoordError(f"draws_per_step is {recipe.draws_per_step}, which leaves some of {ranks} ranks idle.")
+    return RolloutCollector(recipe, scorers=max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))

@@ -1,0 +1,136 @@
+"""A training run's folder: who may write it, where it resumes, and what has been logged."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+from filelock import FileLock, Timeout
+
+from pokecoord_rl.config import differences, validate
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.files import read_json, write_json
+from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.pipeline.recipe import Recipe
+
+FORMAT_VERSION = 1
+_LOGS = ("metrics.jsonl", "draws.jsonl")
+# These do not change what is learned, so a resumed run may change them.
+_FREE: Any = {"output_dir": True, "save_steps": True, "batch_tokens": True, "gradient_checkpointing": True}
+_FREE |= {"report_to": True, "wandb_project": True, "max_steps": True}
+_FREE |= {"vllm": {"servers", "concurrency"}, "evaluation": {"inline", "concurrency"}}
+
+
+class Evaluated(NamedTuple):
+    step: int
+    opponent: str
+    folder: Path
+    summary: dict[str, Any]
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.stop_file = self.path / "STOP"
+        """Its presence asks the trainer to save and leave."""
+        self._recipe_file = self.path / "recipe.json"
+
+    def recipe(self) -> Recipe:
+        if not self._recipe_file.is_file():
+            raise PokecoordError(f"{self.path} is not a training run: it has no recipe.json.")
+        values = read_json(self._recipe_file)
+        if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+            raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
+        return validate(Recipe, values)
+
+    def continued(self, recipe: Recipe) -> Recipe:
+        """A run that was started without a value model goes on without one, unless the recipe names one."""
+        if not self._recipe_file.exists() or "value_model" in recipe.reward.model_fields_set:
+            return recipe
+        if self.recipe().reward.value_model:
+            return recipe
+        return recipe.model_copy(update={"reward": recipe.reward.model_copy(update={"value_model": None})})
+
+    def check(self, recipe: Recipe) -> None:
+        """Fails unless the folder is new or holds this same run."""
+        advice = "Choose another output_dir."
+        if self.path.exists() and not self.path.is_dir():
+            raise PokecoordError(f"{self.path} is a file. {advice}")
+        if not self._recipe_file.exists():
+            if any(not entry.name.startswith(".") and entry != self.stop_file for entry in self.path.glob("*")):
+                raise PokecoordError(f"{self.path} already holds something else. {advice}")
+            return
+        held = self.recipe()
+        changed = differences(held.model_dump(exclude=_FREE), recipe.model_dump(exclude=_FREE))
+        extendable = recipe.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
+        if recipe.max_steps != held.max_steps and not extendable:
+            changed.append(f"max_steps is {held.max_steps}, not {recipe.max_steps}")
+        if changed:
+            raise PokecoordError(f"{self.path} holds another run: its {'; '.join(changed)}. {advice}")
+
+    @contextmanager
+    def claimed(self, recipe: Recipe) -> Iterator[None]:
+        """Locks the folder, and drops whatever was written after its last complete checkpoint."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise PokecoordError(f"Another run is writing {self.path}.") from None
+        with lock:
+            self.check(recipe)
+            write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **recipe.model_dump()})
+            for folder in self.path.glob("checkpoint-*"):
+                if re.fullmatch(r"checkpoint-\d+", folder.name) and not (folder / CARD).exists():
+                    shutil.rmtree(folder)
+            last = self.last_step
+            for name in _LOGS:
+                draft = self.path / f".{name}"
+                draft.write_bytes(b"".join(_line(line) for line in self.read(name) if line["step"] <= last))
+                draft.replace(self.path / name)
+            yield
+
+    def checkpoint(self, step: int) -> Path:
+        return self.path / f"checkpoint-{step}"
+
+    def steps(self) -> list[int]:
+        """Of the complete checkpoints."""
+        names = (re.fullmatch(r"checkpoint-(\d+)", card.parent.name) for card in self.path.glob(f"*/{CARD}"))
+        return sorted(int(name[1]) for name in names if name)
+
+    @property
+    def last_step(self) -> int:
+        return max(self.steps(), default=0)
+
+    @property
+    def finished(self) -> bool:
+        return self._recipe_file.exists() and self.recipe().max_steps in self.steps()
+
+    def append(self, name: str, line: Mapping[str, Any]) -> None:
+        with (self.path / name).open("ab") as log:
+            log.write(_line(line))
+
+    def read(self, name: str) -> list[dict[str, Any]]:
+        lines = (self.path / name).read_bytes().splitlines(keepends=True) if (self.path / name).exists() else []
+        return [orjson.loads(line) for line in lines if line.endswith(b"\n")]
+
+    def metrics(self) -> list[dict[str, Any]]:
+        return self.read("metrics.jsonl")
+
+    def evaluation(self, step: int, opponent: str) -> Path:
+        name = re.sub(r"[^\w.-]+", "_", opponent.partition(":")[2].partition("@http")[0]).strip("._")
+        return self.path / "eval" / f"checkpoint-{step}" / name
+
+    def evaluations(self) -> list[Evaluated]:
+        """The finished ones, by step."""
+        found = []
+        for path in self.path.glob("eval/checkpoint-*/*/summary.json"):
+            step = int(path.parent.parent.name.removeprefix("checkpoint-"))
+            found.append(Evaluated(step, path.parent.name, path.parent, read_json(path)))
+        return sorted(found, key=lambda evaluated: evaluated[:2])
+
+
+def _line(value: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(value) + b"\n"

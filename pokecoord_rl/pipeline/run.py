@@ -1,0 +1,124 @@
+"""A training run from start to finish: the base model, the warm start, then GRPO."""
+
+import os
+import shutil
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import set_seed
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.evaluate.study.run import run_study
+from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.pipeline.callback import RunCallback, write_card
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import NANO, Recipe, WarmStart
+from pokecoord_rl.pipeline.warm_start import UNFINISHED, warm_up
+from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.toy import nano
+from pokecoord_rl.train.launch import check_processes, unsharded
+from pokecoord_rl.train.sources import InProcess, OnServers, Source
+from pokecoord_rl.train.step_bar import StepBar
+from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+
+
+def with_adapter(model: Any, recipe: Recipe) -> Any:
+    """A model that comes with an adapter goes on training it."""
+    if isinstance(model, PeftModel):
+        return model
+    set_seed(recipe.seed)
+    lora, layers = recipe.lora, range(model.config.get_text_config().num_hidden_layers)
+    config = LoraConfig(
+        task_type="CAUSAL_LM",
+        r=lora.r,
+        lora_alpha=lora.alpha,
+        target_modules=lora.target_modules or "all-linear",
+        layers_to_transform=list(layers[-lora.last_layers :]) if lora.last_layers else None,
+    )
+    try:
+        # DeepSpeed needs one type for all weights, and keeps its own full-precision copy.
+        return get_peft_model(model, config, autocast_adapter_dtype=not _deepspeed())
+    except ValueError as error:
+        raise PokecoordError(f"lora.target_modules: {str(error).splitlines()[0]}") from None
+
+
+def _deepspeed() -> bool:
+    return os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+
+
+def _load(name: str, recipe: Recipe) -> tuple[Any, Any]:
+    return load_model(name, torch.bfloat16 if recipe.bf16 else torch.float32, trainable=True)
+
+
+def _starting_point(recipe: Recipe, folder: RunFolder) -> str | None:
+    """Builds what is not there yet. The model that GRPO starts from, or None if the run was asked to stop."""
+    start, state = recipe.model, PartialState()
+    if start == NANO:
+        start = str(folder.path / "base")
+        with state.main_process_first(), unsharded():
+            if state.is_main_process and not (Path(start) / CARD).exists():
+                nano.build(Path(start), recipe.nano.layers, recipe.nano.width, recipe.seed)
+                write_card(Path(start), recipe, None)
+    if recipe.warm_start is None:
+        return start
+    out = folder.path / "warm-start"
+    return str(out) if (out / CARD).exists() or _warm_start(start, recipe, recipe.warm_start, out) else None
+
+
+def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> bool:
+    state, records = PartialState(), Path(settings.records or out.with_name("teacher"))
+    if state.is_main_process and settings.teacher:
+        rules = recipe.model_dump(include={"sight", "announce", "teams", "seed", "style"})
+        study = Study(team=settings.teacher, modes=[recipe.mode], battles=settings.battles, stream="teacher", **rules)
+        with unsharded():
+            run_study(study, records)
+    state.wait_for_everyone()
+    model, tokenizer = _load(start, recipe)
+    base = None if settings.all_weights else model.name_or_path
+    student = model if settings.all_weights else with_adapter(model, recipe)
+    finished, state = warm_up(student, tokenizer, recipe, settings, records, out), PartialState()
+    if finished and state.is_main_process:
+        write_card(out, recipe, base)
+        shutil.rmtree(out / UNFINISHED)
+    state.wait_for_everyone()
+    return finished
+
+
+def train(recipe: Recipe, collector: RolloutCollector, on_progress: Callable[[], None]) -> None:
+    """Runs on every rank, and resumes if it can. `on_progress` is called on the first, whenever the folder grows."""
+    folder = RunFolder(recipe.output_dir)
+    if not torch.cuda.is_available():
+        os.environ.setdefault("DS_ACCELERATOR", "cpu")  # or DeepSpeed warns as it is imported, even if it is not used
+    arguments = grpo_config(recipe)
+    check_processes(arguments.world_size)
+    with unsharded():
+        collector.load_players()  # only now has each rank chosen its GPU
+    first_rank = arguments.process_index == 0
+    with ExitStack() as stack:
+        if first_rank:
+            stack.enter_context(folder.claimed(recipe))
+            stack.callback(folder.stop_file.unlink, missing_ok=True)
+        PartialState().wait_for_everyone()
+        stack.callback(
+            signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, lambda *_: folder.stop_file.touch())
+        )
+        if (start := _starting_point(recipe, folder)) is None:
+            return
+        arguments = grpo_config(recipe)  # the warm start's trainer has replaced Accelerate's state
+        model, tokenizer = _load(start, recipe)
+        source: Source = InProcess(collector)
+        if recipe.vllm.servers:
+            source = OnServers(collector, recipe, model, tokenizer, first_rank)
+        stack.enter_context(closing(source))
+        trainer = TeamTrainer(with_adapter(model, recipe), tokenizer, arguments, recipe, source)
+        stack.enter_context(StepBar(trainer, "GRPO"))
+        trainer.add_callback(RunCallback(trainer, folder, on_progress))
+        trainer.train(resume_from_checkpoint=str(folder.checkpoint(step)) if (step := folder.last_step) else None)

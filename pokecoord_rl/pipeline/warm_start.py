@@ -1,0 +1,135 @@
+"""Supervised training on recorded battles, a bot's or a larger model's, in the recipe's own wording."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
+from datasets import Dataset
+from transformers import TrainerCallback
+from trl import SFTConfig, SFTTrainer
+
+from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.prompts.labels import brief_label, compact_label
+from pokecoord_rl.game.settings import Style
+from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import Recipe, WarmStart
+from pokecoord_rl.players.bots import SCRIPTS
+from pokecoord_rl.rl.rows import Row, Sample, build_rows
+from pokecoord_rl.rollout.records import Record, read_records
+from pokecoord_rl.rollout.reenact import reenact
+from pokecoord_rl.seeds import derive
+from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.toy.muon import Muon
+from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
+from pokecoord_rl.train.step_bar import StepBar
+from pokecoord_rl.types import Observation, Tokens
+
+UNFINISHED = "unfinished"
+"""The folder of the checkpoints, inside the warm start's."""
+_COMPLETE = "complete"
+
+
+def _reworded(obs: Observation, reply: str, style: Style) -> str:
+    """A tiny model cannot tie a bare number to its option, so in a short wording it learns to choose by name."""
+    number = re.fullmatch(r"CHOOSE (\d+)", reply)
+    if style.wording == "full" or not number or not 1 <= int(number[1]) <= len(obs.view.options):
+        return reply
+    command, label = ("Choose", brief_label) if style.wording == "brief" else ("CHOOSE", compact_label)
+    return f"{command} {label(obs.view, obs.view.options[int(number[1]) - 1], style.hints)}"
+
+
+def lessons(worker: Worker, record: Record, style: Style, settings: WarmStart, chat: Chat) -> Iterator[Sample]:
+    """The valid replies of a battle, in the student's tokens."""
+    script = SCRIPTS.get((settings.teacher or "").removeprefix("bot:"))
+    for obs, reply, call in reenact(worker, record, style, lambda obs, call: _reworded(obs, call["reply"], style)):
+        if "error" in call:
+            continue
+        prompt, texts = chat.encode(reply.asked).ids, [reply.text]
+        for n in range(1, settings.replies_per_call if script else 0):
+            assert script
+            texts.append(_reworded(obs, script(obs._replace(seed=derive(obs.seed, n)), style.hints), style))
+        for completion in map(chat.completion, texts):
+            yield Sample(Tokens(prompt, completion, (0.0,) * len(completion)), 1)
+
+
+class _Trainer(SFTTrainer):
+    def compute_loss(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> torch.Tensor:
+        return -score(model, backbone_of(self.model), inputs)[0].mean()
+
+
+class _Resumable(TrainerCallback):
+    def __init__(self, stop_file: Path) -> None:
+        self._stop_file = stop_file
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step < state.max_steps and gather_object([self._stop_file.exists()])[0]:
+            control.should_save = control.should_training_stop = True
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        PartialState().wait_for_everyone()
+        if state.is_world_process_zero:
+            latest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
+            (latest / _COMPLETE).touch()
+            for older in set(latest.parent.glob("checkpoint-*")) - {latest}:
+                (older / _COMPLETE).unlink(missing_ok=True)
+                shutil.rmtree(older)
+
+
+def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, out: Path) -> bool:
+    """Goes on from its last checkpoint, if it has one. False if it was asked to stop before the end."""
+    chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
+    if settings.replies_per_call == 1:  # a row is then one conversation, so that `rows_per_step` of them fit in memory
+        merging = merging._replace(width=None)
+    with Worker() as worker:
+        chosen = (record for record in read_records(records) if record["result"] == "win" or not settings.only_wins)
+        rows = [
+            vars(row)
+            for record in chosen
+            for row in build_rows(lessons(worker, record, recipe.style, settings, chat), merging)
+        ]
+    if not rows:
+        raise PokecoordError(f"{records} holds no valid reply to learn from.")
+    steps = settings.epochs * len(rows) / settings.rows_per_step / PartialState().num_processes
+    arguments = SFTConfig(
+        output_dir=str(out / UNFINISHED),
+        seed=recipe.seed,
+        num_train_epochs=settings.epochs,
+        per_device_train_batch_size=settings.rows_per_step,
+        learning_rate=settings.learning_rate,
+        lr_scheduler_type="warmup_stable_decay",
+        lr_scheduler_kwargs={"num_decay_steps": int(steps // 2), "decay_type": "linear"},
+        warmup_steps=0.01,
+        bf16=recipe.bf16,
+        use_cpu=not torch.cuda.is_available(),
+        activation_checkpointing=recipe.gradient_checkpointing,
+        ddp_find_unused_parameters=False,
+        dataset_kwargs={"skip_prepare_dataset": True},
+        remove_unused_columns=False,
+        train_sampling_strategy="group_by_length",
+        save_steps=0.2,
+        logging_strategy="no",
+        disable_tqdm=True,
+        report_to="none",
+    )
+    trainer = _Trainer(
+        model,
+        arguments,
+        data_collator=lambda examples: collate([Row(*(example[key] for key in rows[0])) for example in examples]),
+        train_dataset=Dataset.from_list([row | {"length": len(row["ids"])} for row in rows]),
+        processing_class=tokenizer,
+        optimizers=(Muon(model, settings.learning_rate) if settings.all_weights else None, None),
+    )
+    trainer.add_callback(_Resumable(RunFolder(recipe.output_dir).stop_file))
+    saved = gather_object([[str(mark.parent) for mark in (out / UNFINISHED).glob(f"*/{_COMPLETE}")]])[0]
+    with StepBar(trainer, "warm start"):
+        trainer.train(resume_from_checkpoint=saved[0] if saved else None)
+    if trainer.state.global_step < trainer.state.max_steps:
+        return False
+    trainer.save_model(str(out))
+    return True

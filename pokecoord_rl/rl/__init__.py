@@ -1,0 +1,1 @@
+"""From battles to training rows: rewards, credit and advantages. It needs no torch."""

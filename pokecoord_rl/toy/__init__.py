@@ -1,0 +1,1 @@
+"""nano, the tiny model of the demo, with its teacher and its optimiser."""

@@ -1,0 +1,1 @@
+"""Runs rows that branch through a model."""
