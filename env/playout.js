@@ -23,15 +23,15 @@ function playOn(battle, choices, turns, script) {
   }
 }
 
-/** [the winning side or null, the HP margin, the chance of winning or null without `weights`], for side 0. */
+/** For side 0: [the winning side or null, the HP margin, the chance of winning or null without `weights`, whether it is over]. */
 function standing(battle, weights) {
   let margin = 0;
   for (const side of battle.sides) {
     for (const pokemon of side.pokemon) margin += (side.n % 2 ? -1 : 1) * pokemon.hp / pokemon.maxhp / 6;
   }
   const winner = battle.winner ? battle.sides.find(side => side.name === battle.winner).n % 2 : null;
-  if (battle.ended) return [winner, margin, winner === null ? 0.5 : 1 - winner];
-  return [winner, margin, weights ? winChance(battle, weights) : null];
+  if (battle.ended) return [winner, margin, winner === null ? 0.5 : 1 - winner, true];
+  return [winner, margin, weights ? winChance(battle, weights) : null, false];
 }
 
 /**

@@ -6,28 +6,37 @@ The names in `__all__` are the public interface. They load on first use, so that
 from importlib import import_module
 from typing import Any
 
+from pokecoord_rl.released import Outcome
+
 _HOMES = {
     "BattleEnv": "game.env",
     "SeatEnv": "players.seat_env",
-    "Study": "evaluate.study",
-    "run_study": "evaluate.run",
+    "Study": "evaluate.study.settings",
+    "run_study": "evaluate.study.run",
+    "run_training": "training",
+    "read_episodes": "rollout.records",
     "read_records": "rollout.records",
-    "Outcome": "train.rewards",
-    "Group": "train.group",
-    "Credit": "train.group",
+    "Observation": "types",
+    "Episode": "types",
+    "Credit": "types",
+    "Group": "rl.group",
     "PokecoordError": "errors",
 }
 
 __all__ = [
     "BattleEnv",
     "Credit",
+    "Episode",
     "Group",
+    "Observation",
     "Outcome",
     "PokecoordError",
     "SeatEnv",
     "Study",
+    "read_episodes",
     "read_records",
     "run_study",
+    "run_training",
 ]
 
 

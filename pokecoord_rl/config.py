@@ -1,5 +1,6 @@
 """Typed settings from YAML and dotted overrides, with errors that name the key."""
 
+import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -16,6 +17,8 @@ class Settings(BaseModel):
 
 
 S = TypeVar("S", bound=Settings)
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring, _BRIEF.maxlist, _BRIEF.maxdict = 200, 20, 20  # a setting may hold a whole prompt
 
 
 def parse_yaml(text: str, source: object) -> Any:
@@ -92,4 +95,4 @@ def differences(old: Any, new: Any, key: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         names = dict.fromkeys([*old, *new])
         return [line for name in names for line in differences(old.get(name), new.get(name), f"{key}.{name}")]
-    return [] if old == new else [f"{key[1:]} is {old!r}, not {new!r}"]
+    return [] if old == new else [f"{key[1:]} is {_BRIEF.repr(old)}, not {_BRIEF.repr(new)}"]

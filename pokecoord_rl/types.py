@@ -1,12 +1,21 @@
-"""The life of a call: a seat is asked, a prompt is composed, a reply comes back, and the result is kept."""
+"""The data that the whole system passes around, from a seat's observation to the credit for its reply.
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+A seat gets an `Observation` and gives a `Reply`, and the two make a `Call`. A team's calls up to both of its choices
+are a `TeamTurn`, and a battle's team turns an `Episode`. Training plays several `Branch`es of a turn or a battle,
+and a `Comparison` of them gives each call its `Credit`.
+"""
 
-from pokecoord_rl.game.prompts.replies import Cause
-from pokecoord_rl.game.settings import TeamRules
-from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.game.state.view import View
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from pokecoord_rl.game.prompts.replies import Cause
+    from pokecoord_rl.game.settings import TeamRules
+    from pokecoord_rl.game.state.options import Option
+    from pokecoord_rl.game.state.view import View
 
 
 class Said(NamedTuple):
@@ -21,12 +30,35 @@ class Chose(NamedTuple):
     newcomer: str
 
 
-class Tokens(NamedTuple):
-    """Exactly what the model read and sampled."""
+class Observation(NamedTuple):
+    """All that a seat knows when it is asked."""
 
-    prompt: tuple[int, ...]
-    completion: tuple[int, ...]
-    logprobs: tuple[float, ...]
+    view: View
+    rules: TeamRules
+    at: int
+    """How many lines the battle's input log has. It names the team turn."""
+    heard: tuple[Said | Chose, ...]
+    """What the seat has said, and what has reached it, in this team turn."""
+    messages_left: int
+    notice: str
+    """Why the seat is asked again, if it is."""
+    conversation: Conversation
+    seed: int
+    prompt: Prompt | None = None
+    """What a model in the seat would read. Only a `py:` player is given it."""
+
+    @property
+    def may_speak(self) -> bool:
+        return self.messages_left > 0
+
+    @property
+    def received(self) -> list[str]:
+        own = self.view.seat
+        return [e.delivered for e in self.heard if isinstance(e, Said) and e.seat != own and e.delivered is not None]
+
+    @property
+    def sent(self) -> list[str]:
+        return [event.message for event in self.heard if isinstance(event, Said) and event.seat == self.view.seat]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +67,7 @@ class Prompt:
     """The same in every battle."""
     sheet: str
     """The same throughout one battle."""
-    earlier: "Conversation"
+    earlier: Conversation
     user: str
     shared: int = 0
     """How many characters of `user` the seat's next prompts will repeat."""
@@ -56,9 +88,17 @@ class Prompt:
         return [{"role": role, "content": content} for role, content in (*turns, ("user", self.user))]
 
 
+class Tokens(NamedTuple):
+    """Exactly what the model read and sampled."""
+
+    prompt: tuple[int, ...]
+    completion: tuple[int, ...]
+    logprobs: tuple[float, ...]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Reply:
-    """Token counts are None if the server did not give them. Bots read the view and have no prompt."""
+    """Token counts are None if nobody counted them. Bots read the view and have no prompt."""
 
     text: str
     prompt: Prompt | None = None
@@ -74,40 +114,17 @@ class Reply:
         return self.prompt
 
     @property
-    def conversation(self) -> "Conversation":
+    def conversation(self) -> Conversation:
         return (*self.asked.earlier, self)
 
 
 Conversation = tuple[Reply, ...]
 
 
-class Observation(NamedTuple):
-    view: View
-    rules: TeamRules
-    at: int
-    heard: tuple[Said | Chose, ...]
-    """What the seat has said, and what has reached it, in this huddle."""
-    messages_left: int
-    notice: str
-    conversation: Conversation
-    seed: int
-
-    @property
-    def may_speak(self) -> bool:
-        return self.messages_left > 0
-
-    @property
-    def received(self) -> list[str]:
-        own = self.view.seat
-        return [e.delivered for e in self.heard if isinstance(e, Said) and e.seat != own and e.delivered is not None]
-
-    @property
-    def sent(self) -> list[str]:
-        return [event.message for event in self.heard if isinstance(event, Said) and event.seat == self.view.seat]
-
-
 @dataclass(slots=True, eq=False)
 class Call:
+    """One reply of one seat, and what came of it."""
+
     at: int
     turn: int
     seat: str
@@ -120,3 +137,81 @@ class Call:
     switch_to: str | None = None
     error: Cause | None = None
     fallback: bool = False
+    advantage: float | None = None
+    """What it was trained with, if it was."""
+
+
+class Branch(NamedTuple):
+    """One way in which a team turn or a battle went."""
+
+    calls: Sequence[Call]
+    reward: float
+
+
+class TeamTurn(NamedTuple):
+    """One decision of a team. A turn of the battle has a second one if a Pokémon must be replaced."""
+
+    at: int
+    turn: int
+    calls: Sequence[Call]
+    branches: Sequence[Branch] = ()
+
+
+@dataclass(slots=True, kw_only=True)
+class Episode:
+    """A battle as one team played it. The episode of a fork holds only the team turn that was forked, and no logs."""
+
+    draw: int
+    side: int
+    arm: str
+    rules: TeamRules
+    seed: int
+    finished: bool
+    result: int
+    """1 for a win, -1 for a loss, 0 for a tie or if it is not finished."""
+    hp_margin: float
+    """The team's share of its HP left, less the foes' share."""
+    win_chance: float | None
+    """1, 0 or a half if it is finished. Before that it is the value model's, and None without one."""
+    turns: int
+    team_turns: Sequence[TeamTurn]
+    opponent_calls: Sequence[Call] = ()
+    input_log: Sequence[str] = ()
+    log: Sequence[str] = ()
+    reward: float | None = None
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for team_turn in self.team_turns for call in team_turn.calls]
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        return tuple(call.message for call in self.calls if call.message)
+
+    @property
+    def invalid_replies(self) -> int:
+        return sum(call.error is not None for call in self.calls)
+
+    @property
+    def prompt_tokens(self) -> int | None:
+        return _total([call.reply.prompt_tokens for call in self.calls])
+
+    @property
+    def completion_tokens(self) -> int | None:
+        return _total([call.reply.completion_tokens for call in self.calls])
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+class Credit(NamedTuple):
+    """Every token that the policy sampled in these calls gets this advantage."""
+
+    calls: Sequence[Call]
+    advantage: float
+
+
+Comparison = list[Credit]
+"""Credits that were measured against each other."""

@@ -64,3 +64,7 @@ def tiny_recipe(model, folder, **keys):
         "save_steps": 1,
         "evaluation": {"battles": 2},
     } | keys
+
+
+def turns(episode):
+    return episode.turns

@@ -1,14 +1,14 @@
-"""Collaboration metrics, from a battle's record alone. Counts add up over battles, and rates are taken last."""
+"""Collaboration metrics, from an episode alone. Counts add up over battles, and rates are taken last."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
+from pokecoord_rl.game.calls import dex
+from pokecoord_rl.game.calls.view import PARTNER, SIDES
 from pokecoord_rl.game.prompts.mentions import Mention, mentions
-from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.view import PARTNER, SIDES
-from pokecoord_rl.rollout.records import Record
+from pokecoord_rl.rollout.loop import commands_at
+from pokecoord_rl.types import Call, Episode
 
 
 class Metric(NamedTuple):
@@ -64,25 +64,35 @@ class _Turn(NamedTuple):
     lines: list[str]
 
 
-def count(record: Record) -> Counter[str]:
-    calls = record["calls"]
-    total = Counter(turns=record["turns"], messages=sum(call["kind"] == "say" for call in calls))
-    tokens = record["completion_tokens"]
+class _Move(NamedTuple):
+    seat: str
+    move: str
+    target: str
+
+
+def _chosen_moves(calls: Sequence[Call], *kinds: str) -> list[_Move]:
+    """A random fallback is nobody's choice."""
+    chosen = ((call.seat, call.option) for call in calls if call.kind in kinds and not call.fallback)
+    return [_Move(seat, option.move, option.target) for seat, option in chosen if option and option.kind == "move"]
+
+
+def count(episode: Episode) -> Counter[str]:
+    total = Counter(turns=episode.turns, messages=len(episode.messages))
+    tokens = episode.completion_tokens
     total.update({"battles_without_tokens": 1} if tokens is None else {"tokens": tokens})
-    turns, (left, right) = _turns(record["log"]), SIDES[1 - record["side"]]
-    for at, group in groupby(calls, key=lambda call: call["at"]):
-        state, played = list(group), _moves_played(record["input_log"], at)
+    turns, (left, right) = _turns(episode.log), SIDES[1 - episode.side]
+    for at, number, calls, _ in episode.team_turns:
+        played = _moves_played(episode.input_log, at)
         if not played:  # forced switches: the moves that a message names could not be chosen
             continue
-        turn = turns[state[0]["turn"]]
-        moves = [call for call in state if call["kind"] == "choose" and "move" in call and not call.get("fallback")]
-        attacks = [call for call in moves if dex.move(call["move"]).is_attack]
+        moves = _chosen_moves(calls, "choose")
+        attacks = [each for each in moves if dex.move(each.move).is_attack]
         total.update(
             [
-                *_aim(attacks, turn, {"left": left, "right": right}),
-                *_friendly_fire(attacks, turn),
-                *_support(moves, state, played),
-                *_talk(state),
+                *_aim(attacks, turns[number], {"left": left, "right": right}),
+                *_friendly_fire(attacks, turns[number]),
+                *_support(moves, calls, played),
+                *_talk(calls),
             ]
         )
     return total
@@ -114,16 +124,10 @@ def _subject(line: str) -> str:
 
 
 def _moves_played(inputs: Sequence[str], at: int) -> dict[str, str]:
-    """By seat, locked moves included. One step's lines are in seat order, so a lower seat starts the next step."""
-    played, last = {}, ""
-    for line in inputs[at : at + 4]:
-        seat, *command = line[1:].split()
-        if seat <= last:
-            break
-        if command[:1] == ["move"]:
-            played[seat] = "struggle" if command[1] == "1" else command[1]  # the one move sent by number
-        last = seat
-    return played
+    """By seat, locked moves included. Struggle is the one move that is sent by number."""
+    commands = {seat: command.split() for seat, command in commands_at(inputs, at).items()}
+    moves = {seat: words[1] for seat, words in commands.items() if words[:1] == ["move"]}
+    return {seat: "struggle" if move == "1" else move for seat, move in moves.items()}
 
 
 def _hits(turn: _Turn) -> Iterator[tuple[str, str, str]]:
@@ -139,14 +143,14 @@ def _hits(turn: _Turn) -> Iterator[tuple[str, str, str]]:
             yield user, _subject(line), line.split("|")[3]
 
 
-def _aim(attacks: Sequence[Record], turn: _Turn, foes: Mapping[str, str]) -> Iterator[str]:
-    targets = [foes[call["target"]] for call in attacks if call["target"] in foes]
+def _aim(attacks: Sequence[_Move], turn: _Turn, foes: Mapping[str, str]) -> Iterator[str]:
+    targets = [foes[call.target] for call in attacks if call.target in foes]
     if len(targets) < 2 or not turn.standing.issuperset(foes.values()):
         return
     yield "aimed_turns"
     if targets[0] == targets[1]:
         yield "focused_turns"
-        if _first_attack_fells(turn, {call["seat"] for call in attacks}, targets[0]):
+        if _first_attack_fells(turn, {call.seat for call in attacks}, targets[0]):
             yield "overkill_turns"
 
 
@@ -161,46 +165,46 @@ def _first_attack_fells(turn: _Turn, team: set[str], foe: str) -> bool:
     return False
 
 
-def _friendly_fire(attacks: Sequence[Record], turn: _Turn) -> Iterator[str]:
+def _friendly_fire(attacks: Sequence[_Move], turn: _Turn) -> Iterator[str]:
     for call in attacks:
-        seat, partner, aimed = call["seat"], PARTNER[call["seat"]], call["target"] == "partner"
-        if partner not in turn.standing or (aimed and call["move"] == _HEALS_A_PARTNER):
+        seat, partner, aimed = call.seat, PARTNER[call.seat], call.target == "partner"
+        if partner not in turn.standing or (aimed and call.move == _HEALS_A_PARTNER):
             continue
         yield "attacks_beside_partner"
-        if aimed or (call["target"] == "all" and any(hit[:2] == (seat, partner) for hit in _hits(turn))):
+        if aimed or (call.target == "all" and any(hit[:2] == (seat, partner) for hit in _hits(turn))):
             yield "friendly_hits"
 
 
-def _support(moves: Sequence[Record], state: Sequence[Record], played: Mapping[str, str]) -> Iterator[str]:
-    helped = [played.get(PARTNER[call["seat"]]) for call in moves if call["move"] == "helpinghand"]
-    redirections = sum(call["move"] in _REDIRECTIONS for call in moves)
-    if not (helped or redirections) or any(call["kind"] == "choose" and call.get("fallback") for call in state):
+def _support(moves: Sequence[_Move], calls: Sequence[Call], played: Mapping[str, str]) -> Iterator[str]:
+    helped = [played.get(PARTNER[call.seat]) for call in moves if call.move == "helpinghand"]
+    redirections = sum(call.move in _REDIRECTIONS for call in moves)
+    if not (helped or redirections) or any(call.kind == "choose" and call.fallback for call in calls):
         return
     yield "support_turns"
     if redirections == 2 or any(not (move and dex.move(move).is_attack) for move in helped):
         yield "wasted_support_turns"
 
 
-def _talk(state: Sequence[Record]) -> Iterator[str]:
+def _talk(calls: Sequence[Call]) -> Iterator[str]:
     """A seat is held to its last plan and the last request to it. A choice that the simulator refused still counts."""
-    known = {call["seat"]: call["moves"] for call in state if "moves" in call}
+    known = {call.seat: call.moves for call in calls}
     pending: dict[tuple[str, str, str], tuple[Mention, int]] = {}
-    for n, call in enumerate(state):
-        if call["kind"] != "say":
+    for n, call in enumerate(calls):
+        if not call.message:
             continue
-        seat, partner = call["seat"], PARTNER[call["seat"]]
-        plan, request = _read(call["message"], known[seat], known.get(partner, ()))
-        if call["delivered"] != call["message"]:
-            request = _read(call["delivered"] or "", known[seat], known.get(partner, ()))[1]
+        seat, partner = call.seat, PARTNER[call.seat]
+        plan, request = _read(call.message, known[seat], known.get(partner, ()))
+        if call.delivered != call.message:
+            request = _read(call.delivered or "", known[seat], known.get(partner, ()))[1]
         if plan:
             pending[seat, "plans", "plans_kept"] = plan, n
         if request:
             pending[partner, "requests", "requests_followed"] = request, n
     for (seat, occasion, success), (mention, n) in pending.items():
-        tried = [call for call in state[n:] if call["seat"] == seat and "command" in call and not call.get("fallback")]
+        tried = [call for call in calls[n:] if call.seat == seat and call.option and not call.fallback]
         if tried:
             yield occasion
-        if any("move" in call and mention.matches(call["move"], call["target"]) for call in tried):
+        if any(mention.matches(each.move, each.target) for each in _chosen_moves(tried, "choose", "refused")):
             yield success
 
 

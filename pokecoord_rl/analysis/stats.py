@@ -23,9 +23,9 @@ class Estimate(NamedTuple):
 
 
 def wilson(rate: float, trials: float) -> list[float]:
-    spread = ndtri(1 - ALPHA / 2) ** 2 / trials
-    centre, reach = rate + spread / 2, sqrt(spread * rate * (1 - rate) + spread**2 / 4)
-    low, high = (float((centre + sign * reach) / (1 + spread)) for sign in (-1, 1))
+    from statsmodels.stats.proportion import proportion_confint  # slow to import
+
+    low, high = map(float, proportion_confint(rate * trials, trials, ALPHA, method="wilson"))
     return [low if rate > 0 else 0.0, high if rate < 1 else 1.0]
 
 
@@ -60,10 +60,10 @@ def rate_difference(a: ArrayLike, b: ArrayLike) -> Estimate:
     return mean_estimate(np.subtract(a, b), bound=1.0, step=0.5)
 
 
-def ratio_estimate(sums: np.ndarray, counts: np.ndarray, bound: float = 1.0) -> Estimate:
+def ratio_estimate(sums: np.ndarray, counts: np.ndarray, bound: float = 1.0, step: float = 0.0) -> Estimate:
     """A mean within ±`bound` over events of which draws have unequal numbers, by the delta method."""
     ratio = sums.sum() / counts.sum()
-    return mean_estimate(ratio + (sums - ratio * counts) / counts.mean(), bound)
+    return mean_estimate(ratio + (sums - ratio * counts) / counts.mean(), bound, step)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

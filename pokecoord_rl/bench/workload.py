@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import orjson
 from transformers import AutoTokenizer
 
 from pokecoord_rl.errors import PokecoordError
@@ -16,8 +15,8 @@ from pokecoord_rl.game.settings import Style, TeamRules
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.players.bots import Bot, max_damage
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.match import Lineup, Match
-from pokecoord_rl.rollout.records import Record, to_record
+from pokecoord_rl.rollout.loop import Lineup, play
+from pokecoord_rl.rollout.records import Record, to_line
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Observation, Reply, Tokens
 
@@ -47,8 +46,8 @@ def record_battles(path: Path, tokenizer: str, battles: int) -> None:
     with Worker() as worker, path.open("wb") as lines:
         for number in range(battles):
             draw, side = Draw("eval", 0, number // 2), number % 2
-            match = Match(Battle(worker, draw.inputs(worker, side)), side, team, foes, draw.derive(side))
-            lines.write(orjson.dumps(to_record(asyncio.run(match.play()), draw.number)) + b"\n")
+            battle = Battle(worker, draw.inputs(worker, side))
+            lines.write(to_line(asyncio.run(play(battle, side, team, foes, draw.derive(side), draw=draw.number))))
 
 
 class Step(NamedTuple):

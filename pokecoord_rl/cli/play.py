@@ -2,26 +2,25 @@
 
 import random
 import signal
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 from typer import Option
 
-from pokecoord_rl.cli.study import Extra, Hints, MaxTokens, Temperature, Thinking, given, sampling_flags
+from pokecoord_rl.cli.study import PLAYERS, Extra, Hints, MaxTokens, Temperature, Thinking, given, sampling_flags
 from pokecoord_rl.errors import PokecoordError
-
-if TYPE_CHECKING:
-    from pokecoord_rl.rollout.match import Match
+from pokecoord_rl.types import Episode
 
 app = typer.Typer()
 
-_ENDINGS = {"win": "Your team won", "loss": "Your team lost", "tie": "The battle was tied"}
+_ENDINGS = {1: "Your team won", -1: "Your team lost", 0: "The battle was tied"}
 
 
 @app.command()
 def play(
-    partner: Annotated[str, Option(help="bot:NAME, hf:ID_OR_FOLDER or openai:MODEL@BASE_URL.")] = "bot:talker",
+    partner: Annotated[str, Option(help=PLAYERS)] = "bot:talker",
     opponent: str = "bot:max-damage",
     mode: Annotated[str, Option(help="free-chat, one-message or no-chat.")] = "free-chat",
     sight: Annotated[str | None, Option(help="full, field or blind. Default full, or a checkpoint's.")] = None,
@@ -44,8 +43,9 @@ def play(
     from pokecoord_rl.game.settings import TeamRules
     from pokecoord_rl.players.human import Human
     from pokecoord_rl.players.specs import Roster
+    from pokecoord_rl.rollout import loop
     from pokecoord_rl.rollout.draws import Draw
-    from pokecoord_rl.rollout.match import Lineup, Match
+    from pokecoord_rl.rollout.loop import Lineup
     from pokecoord_rl.sim.worker import Worker
 
     seed = random.randrange(1_000_000) if seed is None else seed
@@ -60,16 +60,16 @@ def play(
         human, draw = Human(plan.team.style.hints), Draw("eval", seed, 0, plan.pool)
         team = Lineup(human, ally, rules) if seat == 1 else Lineup(ally, human, rules)
         foes = Lineup(foe, foe, TeamRules(rules.mode))
-        match = Match(Battle(worker, draw.inputs(worker, 0)), 0, team, foes, draw.derive("match", 0))
+        battle = Battle(worker, draw.inputs(worker, 0))
         talk = ", or `say` and a message" if rules.talk.messages_per_seat else ""
         typer.echo(f"Seed {seed}. Type an option's number{talk}. Ctrl-C leaves.\n")
         signal.signal(signal.SIGINT, _interrupt)
         try:
-            asyncio.run(match.play())
+            episode = asyncio.run(loop.play(battle, 0, team, foes, draw.derive("match", 0)))
         except (EOFError, KeyboardInterrupt) as stop:
-            typer.echo(f"\nYou left the battle in turn {match.battle.turn}.")
+            typer.echo(f"\nYou left the battle in turn {battle.turn}.")
             raise typer.Exit(130 if isinstance(stop, KeyboardInterrupt) else 0) from None
-    _tell_ending(match, "p1" if seat == 1 else "p3")
+    _tell_ending(episode, battle.tracker.lines, "p1" if seat == 1 else "p3")
 
 
 def _interrupt(*_: object) -> NoReturn:
@@ -77,11 +77,10 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _tell_ending(match: "Match", seat: str) -> None:
+def _tell_ending(episode: Episode, public_log: Sequence[str], seat: str) -> None:
     from pokecoord_rl.game.prompts.replies import printable
     from pokecoord_rl.report.story import events_for
 
-    battle = match.battle
-    told = max((call.reply.asked.logged for call in match.calls if call.seat == seat), default=0)
-    print(printable("\n".join(["", *events_for(seat, battle.tracker.lines[told:])])))
-    print(f"\n{_ENDINGS[battle.result(match.side)]} in turn {battle.turn}.")
+    told = max((call.reply.asked.logged for call in episode.calls if call.seat == seat), default=0)
+    print(printable("\n".join(["", *events_for(seat, public_log[told:])])))
+    print(f"\n{_ENDINGS[episode.result]} in turn {episode.turns}.")

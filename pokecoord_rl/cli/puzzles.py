@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from pokecoord_rl.cli.study import Concurrency, Extra, Hints, MaxTokens, Temperature, Thinking, given, sampling_flags
+from pokecoord_rl.cli.study import (
+    PLAYERS,
+    Concurrency,
+    Extra,
+    Hints,
+    MaxTokens,
+    Temperature,
+    Thinking,
+    given,
+    sampling_flags,
+)
 from pokecoord_rl.errors import PokecoordError
 
 app = typer.Typer()
@@ -23,7 +33,7 @@ def require_new(path: Path | None) -> None:
 
 @puzzles.command()
 def score(
-    team: Annotated[str, Option(help="bot:NAME, hf:ID_OR_FOLDER or openai:MODEL@BASE_URL.")],
+    team: Annotated[str, Option(help=PLAYERS)],
     partner: Annotated[str | None, Option(help="Another player for the second seat.")] = None,
     mode: Annotated[list[str] | None, Option(help="Default free-chat. Repeatable.")] = None,
     suite: Annotated[str, Option(help="A shipped suite, or a file of puzzles.")] = "coordination-v1",

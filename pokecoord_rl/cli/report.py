@@ -32,11 +32,11 @@ def replay(
 ) -> None:
     """Export one battle as a Showdown replay."""
     from pokecoord_rl.report.showdown import showdown_replay
-    from pokecoord_rl.rollout.records import read_records
+    from pokecoord_rl.rollout.records import read_episodes
 
     if out.exists():
         raise PokecoordError(f"{out} already exists. Choose another --out.")
-    arms = {r["arm"]: r for r in read_records(folder) if (r["draw"], r["side"]) == (draw, side)}
+    arms = {each.arm: each for each in read_episodes(folder) if (each.draw, each.side) == (draw, side)}
     if not arms:
         raise PokecoordError(f"{folder} has no battle of draw {draw}, side {side}.")
     if arm is None and len(arms) > 1:

@@ -18,7 +18,8 @@ def _models_of(path: Path) -> Iterator[str]:
     """All that a training recipe or a study's recipe loads."""
     from pokecoord_rl.config import read_recipe, validate
     from pokecoord_rl.evaluate.study.settings import Study
-    from pokecoord_rl.pipeline.recipe import NANO, Recipe
+    from pokecoord_rl.pipeline.recipe import Recipe
+    from pokecoord_rl.toy.settings import NANO
 
     values = read_recipe(path)
     if "team" in values:
@@ -30,7 +31,7 @@ def _models_of(path: Path) -> Iterator[str]:
         specs.append(recipe.warm_start.teacher if recipe.warm_start else None)
         if recipe.model != NANO:
             yield recipe.model
-    yield from (spec.removeprefix("hf:") for spec in specs if spec and spec.startswith("hf:"))
+    yield from (spec.removeprefix("hf:") for spec in specs if isinstance(spec, str) and spec.startswith("hf:"))
 
 
 def _fetch(model: str) -> str:

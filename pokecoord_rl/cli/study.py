@@ -19,6 +19,11 @@ Extra = Annotated[
     list[str] | None, Option("--sampling", metavar="KEY=VALUE", help="Passed to the model as it is. Repeatable.")
 ]
 Concurrency = Annotated[int | None, Option(help="Battles, and so requests, at once. Default 32.")]
+PLAYERS = "bot:NAME, hf:ID_OR_FOLDER, openai:MODEL@BASE_URL or py:MODULE:FUNCTION."
+System = Annotated[Path | None, Option(help="A file with a persona or instructions, for the team's two seats.")]
+Template = Annotated[Path | None, Option(help="A Jinja file that words the team's prompts.")]
+Metrics = Annotated[list[str] | None, Option(metavar="MODULE:FUNCTION", help="Your own metric. Repeatable.")]
+WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 Workers = Annotated[int | None, Option(help="Processes when only bots play. Default: one per core.")]
 
 
@@ -47,10 +52,11 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-@app.command("eval")
+@app.command("eval", context_settings=WITH_OVERRIDES)
 def evaluate(
+    context: typer.Context,
     out: Annotated[Path, Option(help="The run's folder. The same command resumes in it.")],
-    team: Annotated[str | None, Option(help="bot:NAME, hf:ID_OR_FOLDER or openai:MODEL@BASE_URL.")] = None,
+    team: Annotated[str | None, Option(help=PLAYERS)] = None,
     partner: Annotated[str | None, Option(help="Another player for the second seat.")] = None,
     opponent: Annotated[str | None, Option(help="Default bot:max-damage.")] = None,
     mode: Annotated[
@@ -67,8 +73,11 @@ def evaluate(
     opponent_mode: Annotated[str | None, Option(help="Default: the first --mode.")] = None,
     sight: Annotated[str | None, Option(help="full, field or blind. Default full, or a checkpoint's.")] = None,
     teams: Annotated[Path | None, Option(help="Teams in Showdown's export format, in place of random ones.")] = None,
+    system: System = None,
+    template: Template = None,
+    metric: Metrics = None,
     hints: Hints = None,
-    wording: Annotated[str | None, Option(help="full, or compact for very small models.")] = None,
+    wording: Annotated[str | None, Option(help="full, or brief or compact for small models.")] = None,
     memory: Annotated[str | None, Option(help="turn starts each turn afresh; battle keeps the conversation.")] = None,
     prompt_budget: Annotated[int | None, Option(help="The longest prompt, in tokens. Default 16000.")] = None,
     temperature: Temperature = None,
@@ -79,8 +88,11 @@ def evaluate(
     workers: Workers = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Play every N-th draw from I (0 to N-1).")] = None,
 ) -> None:
-    """Play a team against an opponent, every arm on the same draws."""
-    from pokecoord_rl.config import read_recipe, validate, with_overrides
+    """Play a team against an opponent, every arm on the same draws.
+
+    Any key of a study can follow as `--KEY VALUE`, such as `--talk.messages 2` or `--seats.second.system FILE`.
+    """
+    from pokecoord_rl.config import parse_overrides, read_recipe, validate, with_overrides
     from pokecoord_rl.evaluate.study.run import run_study
     from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.report.tables import print_summary
@@ -91,6 +103,7 @@ def evaluate(
     style = given(hints=hints, wording=wording, memory=memory, prompt_budget=prompt_budget)
     flags |= {f"style.{key}": value for key, value in style.items()}
     flags |= sampling_flags(temperature, max_tokens, thinking, extra)
+    flags |= given(system=system, template=template, metrics=metric) | parse_overrides(context.args)
     study = validate(Study, with_overrides(read_recipe(config) if config else {}, flags))
     try:
         summary = run_study(study, out, shard=None if shard is None else _shard(shard))

@@ -7,44 +7,43 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from pokecoord_rl.cli.study import WITH_OVERRIDES, Metrics, System, Template, given
+
 app = typer.Typer()
 
 Config = Annotated[Path, Option(help="A YAML recipe. Any of its keys can follow as `--KEY VALUE`.")]
-WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 @app.command(context_settings=WITH_OVERRIDES)
 def train(
     context: typer.Context,
     config: Config,
+    system: System = None,
+    template: Template = None,
+    metric: Metrics = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the recipe, show a prompt and estimate costs.")] = False,
     gpus: Annotated[int, Option(min=1, help="For --dry-run: the training GPUs in all.")] = 1,
     zero: Annotated[int, Option(min=0, max=3, help="For --dry-run: the ZeRO stage.")] = 0,
 ) -> None:
     """Train a team by GRPO with LoRA, and re-evaluate its checkpoints. The same command resumes."""
     from pokecoord_rl.config import parse_overrides
-    from pokecoord_rl.pipeline.checks import check_inputs
+    from pokecoord_rl.pipeline.checks import checked_run
     from pokecoord_rl.pipeline.folder import RunFolder
     from pokecoord_rl.pipeline.recipe import load_recipe
-    from pokecoord_rl.report.training import Progress, print_outcome
+    from pokecoord_rl.report.training import print_dry_run, print_outcome
+    from pokecoord_rl.training import run_training
 
-    recipe = load_recipe(config, parse_overrides(context.args))
-    folder = RunFolder(recipe.output_dir)
-    recipe = folder.continued(recipe)
-    folder.check(recipe)
-    with check_inputs(recipe) as collector:
-        if dry_run:
-            from pokecoord_rl.pipeline.dry_run import estimate
-            from pokecoord_rl.report.training import print_dry_run
+    overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args)
+    if dry_run:
+        recipe, _, collector = checked_run(load_recipe(config, overrides))
+        from pokecoord_rl.pipeline.dry_run import estimate
 
+        with collector:
             print_dry_run(estimate(recipe, collector, gpus, zero))
-            return
-        from pokecoord_rl.pipeline import run
-
-        with Progress(folder) as progress:
-            run.train(recipe, collector, progress.update)
+        return
+    folder = run_training(config, overrides)
     if os.environ.get("RANK", "0") == "0":
-        print_outcome(folder)
+        print_outcome(RunFolder(folder))
 
 
 @app.command("eval-checkpoints")

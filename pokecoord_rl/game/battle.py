@@ -54,9 +54,9 @@ class Battle:
         return -self.sim.margin if side else self.sim.margin
 
     def ending(self, side: int) -> Ending:
-        """Of a battle that is over."""
         winner = self.sim.winner
-        return Standing(winner, self.sim.margin, 0.5 if winner is None else 1 - winner).seen_from(side)
+        chance = None if not self.ended else 0.5 if winner is None else 1 - winner
+        return Standing(winner, self.sim.margin, chance, self.ended).seen_from(side)
 
     def views(self, side: int, sight: Sight) -> list[View]:
         """Of the side's seats that have to choose now."""

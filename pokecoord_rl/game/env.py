@@ -15,15 +15,16 @@ from pydantic import Field
 from pokecoord_rl.config import differences, validate
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.match import Match
 from pokecoord_rl.game.prompts.compose import compose
-from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, Style, TeamRules
+from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, Style, Talk, TeamRules
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import View
-from pokecoord_rl.game.talk import TalkState, deliver, lose
+from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.teams import draw_teams, read_teams
 from pokecoord_rl.sim.worker import SEATS, Worker, opening_inputs
-from pokecoord_rl.types import Conversation, Observation, Reply
+from pokecoord_rl.types import Observation, Reply
 
 _REWARDS = {"win": 1.0, "loss": -1.0, "tie": 0.0}
 
@@ -49,12 +50,14 @@ class EnvSettings(Style):
     sight: Sight = "full"
     control: Literal["none", "mute"] = "none"
     announce: bool | None = None
+    talk: Talk = Talk()
     sides: tuple[Literal[0, 1], ...] = (0, 1)
-    """The sides that the four rules above apply to. Another plays under the defaults."""
+    """The sides that the five rules above apply to. Another plays under the defaults."""
     max_turns: int = Field(default=MAX_TURNS, ge=1)
 
     def rules(self, side: int) -> TeamRules:
-        return TeamRules(self.mode, self.sight, self.control, self.announce) if side in self.sides else TeamRules()
+        own = TeamRules(self.mode, self.sight, self.control, self.announce, self.talk)
+        return own if side in self.sides else TeamRules()
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class BattleEnv(AECEnv):
             self.close()
             raise
         self._seed = secrets.randbits(63)
-        self._battle: Battle | None = None
+        self._match: Match | None = None
 
     def observation_space(self, agent: str) -> Text:
         return self.observation_spaces[agent]
@@ -100,18 +103,22 @@ class BattleEnv(AECEnv):
 
     @property
     def battle(self) -> Battle:
-        if self._battle is None:
+        return self._playing.battle
+
+    @property
+    def _playing(self) -> Match:
+        if self._match is None:
             raise PokecoordError("There is no battle yet. Call reset() first.")
-        return self._battle
+        return self._match
 
     @property
     def ask(self) -> Observation:
-        """The selected agent's question as data, which is what bots read."""
+        """The selected agent's observation as data, which is what bots read."""
         return self._state.observe(self._seed)
 
     @property
     def _state(self) -> TalkState:
-        return next(state for state in self._states if state.waiting)
+        return next(state for state in self._playing.states if state.waiting)
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """`options["input_log"]` starts from a recorded position instead of a new draw."""
@@ -120,30 +127,23 @@ class BattleEnv(AECEnv):
             draw_teams(self._worker, self._seed, self._pool), showdown_seed(self._seed, "luck")
         )
         self._open(inputs)
-        self._states = [self._begin(side, {}) for side in (0, 1)]
         self._select()
 
     def _open(self, inputs: Sequence[str]) -> None:
-        if self._battle:
-            self._battle.sim.close()
-        self._battle = Battle(self._worker, inputs, self.settings.max_turns)
+        if self._match:
+            self.battle.sim.close()
+        battle = Battle(self._worker, inputs, self.settings.max_turns)
+        self._match = Match(battle, [self.settings.rules(side) for side in (0, 1)])
         self.agents = list(SEATS)
         self.rewards, self._cumulative_rewards = dict.fromkeys(SEATS, 0.0), dict.fromkeys(SEATS, 0.0)
         self.terminations, self.truncations = dict.fromkeys(SEATS, False), dict.fromkeys(SEATS, False)
         self._skip_agent_selection = None
 
-    def _begin(self, side: int, conversations: Mapping[str, Conversation]) -> TalkState:
-        battle, rules = self.battle, self.settings.rules(side)
-        views = [] if battle.ended else battle.views(side, rules.seen)
-        channel = lose if rules.control == "mute" else deliver
-        return TalkState.begin(rules, views, len(battle.sim.inputs), battle.refusal, channel, conversations)
-
     def _select(self) -> None:
         """Plays on until a seat has something to decide, or to the end."""
-        battle = self.battle
-        while not battle.ended and not any(state.waiting for state in self._states):
-            battle.step(self._states[0].commands | self._states[1].commands)
-            self._states = [self._begin(side, last.conversations) for side, last in enumerate(self._states)]
+        battle, match = self.battle, self._playing
+        while not battle.ended and not any(state.waiting for state in match.states):
+            match.advance()
         self.infos: dict[str, dict[str, Any]] = {seat: {} for seat in SEATS}
         if battle.ended:
             self._finish()
@@ -187,7 +187,7 @@ class BattleEnv(AECEnv):
 
     def snapshot(self) -> Snapshot:
         inputs = tuple(self.battle.sim.inputs)
-        states = tuple(replace(state.copy(), referee=_no_referee) for state in self._states)
+        states = tuple(replace(state.copy(), referee=_no_referee) for state in self._playing.states)
         return Snapshot(self.settings, self._seed, inputs, states)
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -195,7 +195,7 @@ class BattleEnv(AECEnv):
             raise PokecoordError(f"The snapshot has other settings: {'; '.join(changed)}.")
         self._seed = snapshot.seed
         self._open(snapshot.input_log)
-        self._states = [replace(state.copy(), referee=self.battle.refusal) for state in snapshot.states]
+        self._playing.states = [replace(state.copy(), referee=self.battle.refusal) for state in snapshot.states]
         self._select()
 
     def render(self) -> str:

@@ -1,18 +1,20 @@
 """The rules that a team plays under, and the style in which a seat is addressed."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from pokecoord_rl.config import Settings
+from pokecoord_rl.plugins import Function, Named, TextFile
 
-Mode = Literal["free-chat", "one-message", "no-chat", "central"]
 Sight = Literal["full", "field", "blind"]
 Control = Literal["none", "mute", "swap"]
 Hints = Literal["none", "types", "damage"]
 Wording = Literal["full", "brief", "compact"]
 Memory = Literal["turn", "battle"]
+Opener = Literal["alternate", "first", "second"]
 
 PROMPT_VERSION = 1
 """Raise it with any change to the text that a seat reads: results of different versions are not pooled."""
@@ -26,14 +28,34 @@ class TalkRules:
     messages_per_seat: int
     announce_choice: bool = True
     one_mind: bool = False
+    max_characters: int = MAX_MESSAGE_CHARACTERS
+    opener: Opener = "alternate"
+    simultaneous: bool = False
+    """Both seats reply before either hears the other."""
+    channel: Named | None = None
 
 
-MODES: dict[Mode, TalkRules] = {
+MODES: dict[str, TalkRules] = {
     "free-chat": TalkRules(4),
     "one-message": TalkRules(1),
     "no-chat": TalkRules(0, announce_choice=False),
     "central": TalkRules(0, one_mind=True),
 }
+if TYPE_CHECKING:
+    Mode = str
+else:
+    Mode = Literal[tuple(MODES)]
+
+
+class Talk(Settings):
+    """A user's changes to the modes that have messages. What is left out stays as the mode has it."""
+
+    messages: int | None = Field(default=None, ge=1, le=100)
+    """For each seat and turn, in free-chat."""
+    max_characters: int | None = Field(default=None, ge=1, le=10_000)
+    opener: Opener | None = None
+    simultaneous: bool | None = None
+    channel: Function | None = None
 
 
 @dataclass(frozen=True)
@@ -43,10 +65,17 @@ class TeamRules:
     control: Control = "none"
     announce: bool | None = None
     """None leaves it to the mode."""
+    changes: Talk = Talk()
 
-    @property
+    @cached_property
     def talk(self) -> TalkRules:
-        return MODES[self.mode]
+        rules = MODES[self.mode]
+        if not rules.messages_per_seat:
+            return rules
+        changed = {key: value for key, value in self.changes if value is not None}
+        if (messages := changed.pop("messages", None)) and self.mode == "free-chat":
+            changed["messages_per_seat"] = messages
+        return replace(rules, **changed)
 
     @property
     def announces(self) -> bool:
@@ -64,3 +93,7 @@ class Style(Settings):
     memory: Memory = "turn"
     prompt_budget: int = Field(default=16_000, ge=3_000)
     """In tokens, counted as three characters each so that it holds without a tokenizer."""
+    system: TextFile | None = Field(default=None, exclude_if=lambda text: text is None)
+    """A persona or instructions, which follow the rules in the system message."""
+    template: TextFile | None = Field(default=None, exclude_if=lambda text: text is None)
+    """Replaces the wording."""

@@ -5,34 +5,41 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.prompts.labels import option_numbers
-from pokecoord_rl.game.prompts.replies import REASONS, Invalid, Say, parse
+from pokecoord_rl.game.prompts.replies import REASONS, Command, Invalid, Say, parse
 from pokecoord_rl.game.settings import RETRIES, TeamRules
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import SIDES, View
+from pokecoord_rl.game.state.view import PARTNER, SIDES, View
+from pokecoord_rl.plugins import import_function, name_of
 from pokecoord_rl.seeds import derive
-from pokecoord_rl.types import Call, Chose, Conversation, Observation, Reply, Said
+from pokecoord_rl.types import Call, Chose, Conversation, Observation, Reply, Said, TeamTurn
 
 Referee = Callable[[View, Sequence[str]], View | None]
 """Given a seat's attempts, the corrected view if the simulator refuses the last."""
-Channel = Callable[[str, int, str], str | None]
-"""Given the sender, the turn and a message, what arrives."""
+Channel = Callable[[str, Observation], str | None]
+"""Given a message and what its sender knew, what arrives."""
 
 _REFUSED = "A hidden effect of a foe prevents that choice. The options below are corrected."
 
 
-def deliver(seat: str, turn: int, message: str) -> str | None:
+def deliver(message: str, sender: Observation) -> str | None:
     return message
 
 
-def lose(seat: str, turn: int, message: str) -> str | None:
+def lose(message: str, sender: Observation) -> str | None:
     return None
 
 
-@dataclass
+def command_of(obs: Observation, reply: Reply) -> Command:
+    view, limit = obs.view, obs.rules.talk.max_characters
+    return parse(reply.text, len(view.options), obs.may_speak, lambda: option_numbers(view), reply.cut_off, limit)
+
+
+@dataclass(slots=True)
 class TalkState:
-    """One team deciding once. Seats take turns until each has chosen. `copy` forks it."""
+    """A team turn in progress. Seats are asked until each has chosen. `copy` forks it."""
 
     rules: TeamRules
     views: dict[str, View]
@@ -47,6 +54,8 @@ class TalkState:
     waiting: list[str] = field(default_factory=list)
     seeded_from: int = 0
     """Calls before this place do not count towards a later call's seed."""
+    sealed: Said | Chose | None = None
+    """When both reply at once, the first reply of a round, until the second is in."""
 
     @classmethod
     def begin(
@@ -55,15 +64,18 @@ class TalkState:
         views: Sequence[View],
         at: int,
         referee: Referee,
-        channel: Channel = deliver,
+        channel: Channel | None = None,
         conversations: Mapping[str, Conversation] = {},
     ) -> "TalkState":
+        channel = channel or (lose if rules.control == "mute" else deliver)
         state = cls(rules, {view.seat: view for view in views}, at, referee, channel, dict(conversations))
-        first_speaks_last = views and views[0].turn % 2 == 0 and not rules.talk.one_mind
-        state.waiting = list(state.views)[:: -1 if first_speaks_last else 1]
+        even_turn = bool(views) and views[0].turn % 2 == 0 and not rules.talk.one_mind
+        second_opens = even_turn if rules.talk.opener == "alternate" else rules.talk.opener == "second"
+        state.waiting = list(state.views)[:: -1 if second_opens else 1]
         for view in views:
             if len(view.options) == 1:
                 state._settle(view.seat, view.options[0])
+        state.sealed = None  # a forced choice is no reply
         return state
 
     def copy(self) -> "TalkState":
@@ -76,12 +88,20 @@ class TalkState:
     def commands(self) -> dict[str, str]:
         return {seat: option.command for seat, option in self.choices.items()}
 
+    @property
+    def team_turn(self) -> TeamTurn:
+        return TeamTurn(self.at, next(iter(self.views.values())).turn, self.calls)
+
+    def dictate(self, commands: Mapping[str, str]) -> None:
+        """Finishes the turn without a call. Commands for seats that are not asked are passed over."""
+        self.choices, self.waiting = {seat: Option(commands[seat], "move") for seat in self.views}, []
+
     def mind(self, seat: str) -> str:
         """The seat whose player and conversation answer for this one."""
         return SIDES[side_of(seat)][0] if self.rules.talk.one_mind else seat
 
     def observe(self, seed: int) -> Observation:
-        """The question for the next seat. Its sampling seed follows from `seed` and its place in the battle."""
+        """For the seat that is asked next. Its sampling seed follows from `seed` and its place in the battle."""
         seat = self.waiting[0]
         own_calls = [call for call in self.calls if call.seat == seat]
         spoken = sum(call.kind == "say" for call in own_calls)
@@ -93,25 +113,29 @@ class TalkState:
             rules=self.rules,
             at=self.at,
             heard=tuple(event for event in self.events if event.seat == seat or self._arrives(event)),
-            messages_left=self.rules.talk.messages_per_seat - spoken if len(self.waiting) > 1 else 0,
+            messages_left=self.rules.talk.messages_per_seat - spoken if len(self.waiting) > 1 or self.sealed else 0,
             notice=notice,
             conversation=self.conversations.get(self.mind(seat), ()),
             seed=derive(seed, self.at, seat, sum(call.seat == seat for call in self.calls[self.seeded_from :])),
         )
 
     def _arrives(self, event: Said | Chose) -> bool:
+        if event is self.sealed:
+            return False
         return event.delivered is not None if isinstance(event, Said) else self.rules.announces
 
     def answer(self, obs: Observation, reply: Reply) -> Call:
+        return self.obey(obs, reply, command_of(obs, reply))
+
+    def obey(self, obs: Observation, reply: Reply, command: Command) -> Call:
         view, seat = obs.view, obs.view.seat
         if reply.prompt:
             self.conversations[self.mind(seat)] = reply.conversation
-        command = parse(reply.text, len(view.options), obs.may_speak, lambda: option_numbers(view), reply.cut_off)
         call = Call(self.at, view.turn, seat, "invalid", reply, moves=view.me.moves)
         if isinstance(command, Say):
             call.kind, call.message = "say", command.message
-            call.delivered = self.channel(seat, view.turn, command.message)
-            self.events.append(Said(seat, command.message, call.delivered))
+            call.delivered = self._transmit(command.message, obs)
+            self._add(Said(seat, command.message, call.delivered))
             self.waiting.reverse()
         elif isinstance(command, Invalid):
             call.error = command.cause
@@ -123,6 +147,23 @@ class TalkState:
             self._choose(call, view.options[command.number - 1])
         self.calls.append(call)
         return call
+
+    def _transmit(self, message: str, sender: Observation) -> str | None:
+        """Through the control's channel, then the user's own."""
+        arriving, own = self.channel(message, sender), self.rules.talk.channel
+        if arriving is None or own is None:
+            return arriving
+        # A seed of its own, or what is lost would depend on the random numbers that wrote the message.
+        sender = sender._replace(view=sender.view.for_outsiders(), seed=derive(sender.seed, "channel"))
+        arriving = import_function(own, "talk.channel")(arriving, sender)
+        if not isinstance(arriving, str | None):
+            raise PokecoordError(f"{name_of(own)} returned {arriving!r}; a channel returns text, or None to drop it.")
+        return arriving
+
+    def _add(self, event: Said | Chose) -> None:
+        self.events.append(event)
+        partner_is_next = PARTNER[event.seat] in self.waiting
+        self.sealed = event if self.rules.talk.simultaneous and partner_is_next and not self.sealed else None
 
     def _choose(self, call: Call, option: Option) -> None:
         """The simulator is consulted before the partner is told, so a refused choice is never announced."""
@@ -143,4 +184,4 @@ class TalkState:
         self.waiting.remove(seat)
         if option.command != "pass":
             newcomer = self.views[seat].own.members[option.member].species if option.kind != "move" else ""
-            self.events.append(Chose(seat, option, newcomer))
+            self._add(Chose(seat, option, newcomer))

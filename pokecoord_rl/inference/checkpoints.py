@@ -1,33 +1,13 @@
-"""What a checkpoint remembers, read without loading a model."""
+"""Finds a model's weights, and tells them apart, without loading them."""
 
 from hashlib import sha256
 from pathlib import Path
 
-from pokecoord_rl.config import Settings, validate
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.files import read_json
-from pokecoord_rl.game.settings import PROMPT_VERSION, Sight, Style
-from pokecoord_rl.players.llm import Sampling
 
 CARD = "pokecoord.json"
 _FINGERPRINT_BYTES = 1 << 20
-
-
-class Card(Settings):
-    """Written last, so that it also marks a checkpoint as complete."""
-
-    format_version: int = 1
-    prompt_version: int = PROMPT_VERSION
-    base: str | None = None
-    """For an adapter: a hub id, or a folder. One that starts with `..` is relative to the checkpoint."""
-    style: Style = Style()
-    sampling: Sampling = Sampling()
-    sight: Sight = "full"
-
-
-def read_card(model: str) -> Card:
-    path = Path(model) / CARD
-    return validate(Card, read_json(path)) if path.is_file() else Card()
 
 
 def base_of(model: str) -> str | None:
@@ -35,7 +15,8 @@ def base_of(model: str) -> str | None:
     config = Path(model) / "adapter_config.json"
     if not config.is_file():
         return None
-    base = read_card(model).base or read_json(config)["base_model_name_or_path"]
+    card = Path(model) / CARD
+    base = (card.is_file() and read_json(card).get("base")) or read_json(config)["base_model_name_or_path"]
     return str((Path(model).resolve() / base).resolve()) if base.startswith("..") else base
 
 

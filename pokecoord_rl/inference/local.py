@@ -3,7 +3,7 @@
 import asyncio
 import random
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import torch
 import transformers
@@ -13,8 +13,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.model import Endpoint, Sampling
 from pokecoord_rl.inference.sampler import Job, Sampler
-from pokecoord_rl.players.llm import Sampling
 from pokecoord_rl.types import Prompt, Reply, Tokens
 
 _QUIET_ROUNDS = 8
@@ -49,13 +49,6 @@ class LocalModel:
         self._context = model.config.get_text_config().max_position_embeddings
         self._waiting: dict[Job, asyncio.Future[None]] = {}
         self._pump: asyncio.Task[None] | None = None
-
-    @classmethod
-    def load(cls, name: str) -> Self:
-        on_gpu = torch.cuda.is_available()
-        device: dict[str, Any] = {"device_map": torch.cuda.current_device()} if on_gpu else {}
-        model, tokenizer = load_model(name, torch.bfloat16 if on_gpu else torch.float32, **device)
-        return cls(model.eval(), tokenizer)
 
     @property
     def tokens_run(self) -> int:
@@ -98,3 +91,10 @@ class LocalModel:
             before = len(self._waiting)
             await asyncio.sleep(0)
             quiet = quiet + 1 if len(self._waiting) == before else 0
+
+
+def load(endpoint: Endpoint) -> LocalModel:
+    on_gpu = torch.cuda.is_available()
+    device: dict[str, Any] = {"device_map": torch.cuda.current_device()} if on_gpu else {}
+    model, tokenizer = load_model(endpoint.name, torch.bfloat16 if on_gpu else torch.float32, **device)
+    return LocalModel(model.eval(), tokenizer)

@@ -14,13 +14,15 @@ from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from pokecoord_rl.inference.chat import Encoded
 from pokecoord_rl.inference.kv_cache import CacheBatch, Layout, Scratch, Segment
-from pokecoord_rl.players.llm import Sampling
+from pokecoord_rl.inference.model import Sampling
 
 _BURST = 32
 _MAX_ROWS = 256
 _READ_TOKENS = {"cuda": 4096, "cpu": 1024}
 """A CPU gains nothing from larger batches, and smaller ones need less padding."""
 _CACHE_TOKENS = 1 << 18
+_CPU_BYTES = 6 * 10**9
+"""Main memory is shared with other jobs, so the sampler plans as if there were no more than this."""
 
 
 @dataclass(eq=False)
@@ -64,7 +66,7 @@ class Sampler:
     def __init__(self, model: Any) -> None:
         self._model, self._layout = model, Layout.of(model.config)
         on_gpu = model.device.type == "cuda"
-        free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else psutil.virtual_memory().total
+        free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else min(psutil.virtual_memory().total, _CPU_BYTES)
         token_bytes = self._layout.values_per_token * model.dtype.itemsize
         self._cache_bytes = free // 4 if self._layout.recurrent else min(free // 4, _CACHE_TOKENS * token_bytes)
         self._batch_tokens = free // 4 // token_bytes

@@ -9,7 +9,7 @@ import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential, wait_random
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.players.llm import Sampling
+from pokecoord_rl.inference.model import Endpoint, Sampling
 from pokecoord_rl.types import Prompt, Reply
 
 _PASSING = (408, 409, 425, 429)
@@ -35,11 +35,13 @@ def _setting(name: str, default: int) -> int:
 
 
 class ServerModel:
-    def __init__(self, name: str, url: str, concurrency: int, first_wait: float = 0.5) -> None:
+    def __init__(
+        self, name: str, url: str, concurrency: int, first_wait: float = 0.5, key_variable: str = "OPENAI_API_KEY"
+    ) -> None:
         self._name, self._url, self._concurrency = name, url, concurrency
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        self._key, self._key_variable = os.environ.get(key_variable, "").strip(), key_variable
         if not (self._key.isascii() and self._key.isprintable()):
-            raise PokecoordError("OPENAI_API_KEY holds characters that no key has. Set it again.")
+            raise PokecoordError(f"{key_variable} holds characters that no key has. Set it again.")
         self._attempts = _setting("POKECOORD_SERVER_ATTEMPTS", 8)
         self._timeout = _setting("POKECOORD_SERVER_TIMEOUT", 900)
         self._backoff = wait_exponential(first_wait, max=30) + wait_random(0, first_wait)
@@ -112,7 +114,7 @@ class ServerModel:
         said = self._excerpt(problem.get("message", problem) if isinstance(problem, dict) else problem)
         cause = f"answered {status}: {said}"
         if status in (401, 403):
-            return self._error(f"{cause}. Check OPENAI_API_KEY")
+            return self._error(f"{cause}. Check {self._key_variable or 'key_variable, which is empty'}")
         if status == 404:
             return self._error(f"{cause}. Check the model's name, and that the URL ends as the server's does (/v1)")
         if status != 429 and any(words in said.lower() for words in _TOO_LONG):
@@ -126,6 +128,10 @@ class ServerModel:
 
     def _error(self, cause: str) -> PokecoordError:
         return PokecoordError(f"{self._name} at {self._url} {cause}.")
+
+
+def connect(endpoint: Endpoint) -> ServerModel:
+    return ServerModel(endpoint.name, endpoint.url, endpoint.concurrency, key_variable=endpoint.key_variable)
 
 
 def _failure(state: RetryCallState) -> _Passing:

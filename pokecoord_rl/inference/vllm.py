@@ -16,7 +16,7 @@ import openai
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.players.llm import Sampling
+from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.types import Prompt, Reply, Tokens
 
 # Left unset, vLLM fills these from the model's generation_config, and samples what the trainer does not score.

@@ -3,20 +3,26 @@
 import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from accelerate.utils import gather_object
 from transformers import TrainerCallback
 
+from pokecoord_rl.analysis.own_metrics import metric_name
 from pokecoord_rl.evaluate.study.run import merge_shards, run_study
 from pokecoord_rl.files import write_json
-from pokecoord_rl.inference.checkpoints import CARD, Card
+from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.inference.model import Model, Sampling
 from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.pipeline.reevaluation import pending_studies
+from pokecoord_rl.pipeline.reevaluation import checkpoint_studies, unfinished
+from pokecoord_rl.players.card import Card
+from pokecoord_rl.rl.figures import figures as play_figures
 from pokecoord_rl.train.launch import unsharded
-from pokecoord_rl.train.trainer import TeamTrainer
+from pokecoord_rl.train.trainer import RowTrainer
+from pokecoord_rl.types import Prompt, Reply
 
 _FROM_TRL = ("loss", "grad_norm", "learning_rate", "entropy", "kl", "clip_ratio/region_mean")
 _RUNNING_TOTALS = ("model_tokens", "call_tokens")
@@ -27,14 +33,27 @@ def write_card(folder: Path, recipe: Recipe, base: str | None) -> None:
         # A base inside the run folder is named relatively, so that the folder can be moved.
         inside = Path(base).resolve().is_relative_to(folder.resolve().parent)
         base = os.path.relpath(Path(base).resolve(), folder.resolve()) if inside else str(Path(base).resolve())
-    write_json(
-        folder / CARD, Card(base=base, style=recipe.style, sampling=recipe.sampling, sight=recipe.sight).model_dump()
-    )
+    manners = recipe.manners()
+    first, second = manners["first"], manners["second"]
+    own = second if second != first else None
+    card = Card(base=base, style=first.style, sampling=first.sampling, sight=recipe.sight, second=own)
+    write_json(folder / CARD, card.model_dump())
+
+
+@dataclass
+class _Checkpointed:
+    """The weights in memory, which are those of the checkpoint that a study names."""
+
+    model: Model
+    identity = None
+
+    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
+        return await self.model.complete(prompt, sampling, seed)
 
 
 class RunCallback(TrainerCallback):
-    def __init__(self, trainer: TeamTrainer, folder: RunFolder, on_progress: Callable[[], None]) -> None:
-        self._trainer, self._recipe, self._folder, self._on_progress = trainer, trainer.recipe, folder, on_progress
+    def __init__(self, trainer: RowTrainer, recipe: Recipe, folder: RunFolder, on_progress: Callable[[], None]) -> None:
+        self._trainer, self._recipe, self._folder, self._on_progress = trainer, recipe, folder, on_progress
         self._first_rank = trainer.is_world_process_zero()
         last = (folder.metrics() or [{}])[-1]
         self._totals = {key: last.get(key, 0) for key in _RUNNING_TOTALS}
@@ -48,7 +67,7 @@ class RunCallback(TrainerCallback):
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         state.save_steps = args.save_steps  # a resumed state holds the old value
         if not self._agreed(self._folder.steps()):
-            self._trainer.save_model(str(self._folder.checkpoint(0)), _internal_call=True)
+            self._trainer.save_adapter(self._folder.checkpoint(0))
         self.on_save(args, state, control)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -63,8 +82,11 @@ class RunCallback(TrainerCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if not self._first_rank or "loss" not in logs:
             return
-        figures, step = dict(self._trainer.step_figures), {"step": state.global_step}
-        self._folder.append("draws.jsonl", step | {"draws": figures.pop("draws")})
+        experiences, step = self._trainer.step_experiences, {"step": state.global_step}
+        figures = self._trainer.step_figures | play_figures(experiences, map(metric_name, self._recipe.metrics))
+        self._folder.append("draws.jsonl", step | {"draws": sorted(n for each in experiences for n in each.draws)})
+        groups = (group for each in experiences for group in each.episodes)
+        self._folder.episodes.add(state.global_step, groups, 1e6 * self._recipe.keep_episodes_mb)
         self._totals = {key: total + figures[key] for key, total in self._totals.items()}
         figures |= {key: logs.get(key) for key in _FROM_TRL} | {"time/evaluate": self._evaluation_seconds}
         if figures["sampler_gap"] is None:  # no token was trained on, and TRL calls the mean of nothing 0
@@ -85,10 +107,14 @@ class RunCallback(TrainerCallback):
 
     def _evaluate(self, step: int) -> None:
         trainer = self._trainer
-        shard = (trainer.args.process_index, trainer.args.world_size) if trainer.args.world_size > 1 else None
-        for out, study in self._agreed(pending_studies(self._folder, self._recipe, step)).items():
+        shard = (trainer.rank, trainer.ranks) if trainer.ranks > 1 else None
+        studies = checkpoint_studies(self._folder, self._recipe, step)
+        for out in self._agreed(unfinished(studies)):
+            study = studies[out]
             with trainer.source.policy(trainer) as model, unsharded():
-                run_study(study, out, models={study.team: model}, shard=shard, progress=self._first_rank)
+                run_study(
+                    study, out, models={str(study.team): _Checkpointed(model)}, shard=shard, progress=self._first_rank
+                )
             trainer.accelerator.wait_for_everyone()
             if self._first_rank:
                 if shard:

@@ -4,12 +4,14 @@ import os
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference import checkpoints
-from pokecoord_rl.pipeline.recipe import NANO, Recipe
+from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.sim.worker import available_cores
+from pokecoord_rl.toy.settings import NANO
 
 
 def _require_other_draws(recipe: Recipe, records: str) -> None:
@@ -24,11 +26,20 @@ def _require_other_draws(recipe: Recipe, records: str) -> None:
             )
 
 
+def checked_run(recipe: Recipe) -> tuple[Recipe, RunFolder, RolloutCollector]:
+    """The recipe as its folder will go on with it."""
+    folder = RunFolder(recipe.output_dir)
+    recipe = folder.continued(recipe)
+    folder.check(recipe)
+    return recipe, folder, check_inputs(recipe)
+
+
 def check_inputs(recipe: Recipe) -> RolloutCollector:
+    recipe.code_identity()
     if recipe.model != NANO:
         checkpoints.require(recipe.model)
     for opponent in recipe.evaluation.opponents:
-        parse_spec(opponent)
+        parse_spec(opponent, seat=recipe.seats.opponent)
     if warm_start := recipe.warm_start:
         if warm_start.teacher:
             parse_spec(warm_start.teacher)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from peft import PeftModel
@@ -16,14 +16,16 @@ from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
 from pokecoord_rl.inference.kv_cache import Layout
-from pokecoord_rl.pipeline.recipe import NANO, Recipe
-from pokecoord_rl.pipeline.run import with_adapter
+from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import SCRIPTS, Bot, talker
+from pokecoord_rl.players.seats import Place
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.credit import find_rule
 from pokecoord_rl.rl.rows import Sample, build_rows
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.toy import nano
+from pokecoord_rl.toy.settings import NANO
+from pokecoord_rl.train.adapter import with_adapter
 from pokecoord_rl.train.packing.forward import merging_for
 from pokecoord_rl.types import Call, Observation, Reply, Tokens
 
@@ -37,7 +39,7 @@ class StandIn:
     """Plays as bot:talker, reads the real prompts, and is charged a fixed number of tokens a reply."""
 
     def __init__(self, recipe: Recipe, chat: Chat, reply_tokens: int) -> None:
-        self._style, self._chat, self._reply_tokens = recipe.style, chat, reply_tokens
+        self._style, self._chat, self._reply_tokens = recipe.manners()["first"].style, chat, reply_tokens
 
     async def reply(self, obs: Observation) -> Reply:
         prompt = compose(obs, self._style)
@@ -81,8 +83,8 @@ def memory(model: PeftModel, recipe: Recipe, row_tokens: int, gpus: int, zero: i
 
 def _calls(recipe: Recipe, collector: RolloutCollector, policy: StandIn) -> Sequence[Call]:
     bot, rule = Bot(SCRIPTS["max-damage"]), find_rule(recipe.credit)
-    groups = [collector.group(number, policy) for number in range(_DRAWS)]
-    groups = [replace(group, foes=group.foes._replace(first=bot, second=bot)) for group in groups]
+    groups = [collector.group(number, dict.fromkeys(get_args(Place), policy)) for number in range(_DRAWS)]
+    groups = [replace(group, foes=replace(group.foes, first=bot, second=bot)) for group in groups]
     played = asyncio.run(together(map(rule, groups)))
     return [call for comparisons in played for credits in comparisons for credit in credits for call in credit.calls]
 

@@ -15,12 +15,13 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.files import read_json, write_json
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.pipeline.saved_episodes import SavedEpisodes
 
 FORMAT_VERSION = 1
 _LOGS = ("metrics.jsonl", "draws.jsonl")
 # These do not change what is learned, so a resumed run may change them.
 _FREE: Any = {"output_dir": True, "save_steps": True, "batch_tokens": True, "gradient_checkpointing": True}
-_FREE |= {"report_to": True, "wandb_project": True, "max_steps": True}
+_FREE |= {"report_to": True, "wandb_project": True, "max_steps": True, "keep_episodes_mb": True}
 _FREE |= {"vllm": {"servers", "concurrency"}, "evaluation": {"inline", "concurrency"}}
 
 
@@ -36,6 +37,7 @@ class RunFolder:
         self.path = Path(path)
         self.stop_file = self.path / "STOP"
         """Its presence asks the trainer to save and leave."""
+        self.episodes = SavedEpisodes(self.path / "episodes")
         self._recipe_file = self.path / "recipe.json"
 
     def recipe(self) -> Recipe:
@@ -44,6 +46,7 @@ class RunFolder:
         values = read_json(self._recipe_file)
         if (version := values.pop("format_version", None)) != FORMAT_VERSION:
             raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
+        values.pop("code", None)
         return validate(Recipe, values)
 
     def continued(self, recipe: Recipe) -> Recipe:
@@ -64,7 +67,10 @@ class RunFolder:
                 raise PokecoordError(f"{self.path} already holds something else. {advice}")
             return
         held = self.recipe()
-        changed = differences(held.model_dump(exclude=_FREE), recipe.model_dump(exclude=_FREE))
+        old, new = (each.model_dump(mode="json", exclude=_FREE) for each in (held, recipe))
+        changed = differences(old, new)
+        if (code := read_json(self._recipe_file).get("code")) is not None and not changed:
+            changed = differences(code, recipe.code_identity(), ".code")
         extendable = recipe.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
         if recipe.max_steps != held.max_steps and not extendable:
             changed.append(f"max_steps is {held.max_steps}, not {recipe.max_steps}")
@@ -81,11 +87,13 @@ class RunFolder:
             raise PokecoordError(f"Another run is writing {self.path}.") from None
         with lock:
             self.check(recipe)
-            write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **recipe.model_dump()})
+            keys = recipe.model_dump(mode="json")
+            write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys, "code": recipe.code_identity()})
             for folder in self.path.glob("checkpoint-*"):
                 if re.fullmatch(r"checkpoint-\d+", folder.name) and not (folder / CARD).exists():
                     shutil.rmtree(folder)
             last = self.last_step
+            self.episodes.drop_after(last)
             for name in _LOGS:
                 draft = self.path / f".{name}"
                 draft.write_bytes(b"".join(_line(line) for line in self.read(name) if line["step"] <= last))

@@ -1,24 +1,30 @@
 """Plays a run's checkpoints on its fixed, held-out draws."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.players.seats import Seat, Seats
 
 _POLL_SECONDS = 5
 
 
-def pending_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Path, Study]:
+def checkpoint_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Path, Study]:
     settings = recipe.evaluation
-    studies = {
+    return {
         folder.evaluation(step, opponent): Study(
             team=f"hf:{folder.checkpoint(step).resolve()}",
             opponent=opponent,
             modes=[recipe.mode],
             announce=recipe.announce,
+            talk=recipe.talk,
+            metrics=recipe.metrics,
+            # The checkpoint remembers its own seats' settings.
+            seats=Seats(opponent=Seat() if opponent.startswith("bot:") else recipe.seats.opponent),
             teams=Path(recipe.teams) if recipe.teams else None,
             battles=settings.battles,
             seed=settings.seed,
@@ -27,7 +33,10 @@ def pending_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Path, 
         )
         for opponent in (settings.opponents if settings.battles else ())
     }
-    return {out: study for out, study in studies.items() if not (out / "summary.json").exists()}
+
+
+def unfinished(studies: Mapping[Path, Study]) -> list[Path]:
+    return [out for out in studies if not (out / "summary.json").exists()]
 
 
 def evaluate_checkpoints(folder: RunFolder, watch: bool) -> None:
@@ -37,8 +46,9 @@ def evaluate_checkpoints(folder: RunFolder, watch: bool) -> None:
     while True:
         finished, recipe = folder.finished, folder.recipe()
         for step in folder.steps():
-            for out, study in pending_studies(folder, recipe, step).items():
-                run_study(study, out)
+            studies = checkpoint_studies(folder, recipe, step)
+            for out in unfinished(studies):
+                run_study(studies[out], out)
         if finished or not watch:
             return
         time.sleep(_POLL_SECONDS)

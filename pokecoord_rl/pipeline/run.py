@@ -10,48 +10,25 @@ from typing import Any
 
 import torch
 from accelerate import PartialState
-from peft import LoraConfig, PeftModel, get_peft_model
-from transformers import set_seed
 
-from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.game.prompts.full import rules_text
+from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.local import load_model
 from pokecoord_rl.pipeline.callback import RunCallback, write_card
 from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import NANO, Recipe, WarmStart
+from pokecoord_rl.pipeline.recipe import Recipe, WarmStart
 from pokecoord_rl.pipeline.warm_start import UNFINISHED, warm_up
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.toy import nano
+from pokecoord_rl.toy.settings import NANO
+from pokecoord_rl.train.adapter import with_adapter
 from pokecoord_rl.train.launch import check_processes, unsharded
 from pokecoord_rl.train.sources import InProcess, OnServers, Source
 from pokecoord_rl.train.step_bar import StepBar
-from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
-
-
-def with_adapter(model: Any, recipe: Recipe) -> Any:
-    """A model that comes with an adapter goes on training it."""
-    if isinstance(model, PeftModel):
-        return model
-    set_seed(recipe.seed)
-    lora, layers = recipe.lora, range(model.config.get_text_config().num_hidden_layers)
-    config = LoraConfig(
-        task_type="CAUSAL_LM",
-        r=lora.r,
-        lora_alpha=lora.alpha,
-        target_modules=lora.target_modules or "all-linear",
-        layers_to_transform=list(layers[-lora.last_layers :]) if lora.last_layers else None,
-    )
-    try:
-        # DeepSpeed needs one type for all weights, and keeps its own full-precision copy.
-        return get_peft_model(model, config, autocast_adapter_dtype=not _deepspeed())
-    except ValueError as error:
-        raise PokecoordError(f"lora.target_modules: {str(error).splitlines()[0]}") from None
-
-
-def _deepspeed() -> bool:
-    return os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+from pokecoord_rl.train.trainer import RowTrainer, grpo_config
 
 
 def _load(name: str, recipe: Recipe) -> tuple[Any, Any]:
@@ -76,7 +53,7 @@ def _starting_point(recipe: Recipe, folder: RunFolder) -> str | None:
 def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> bool:
     state, records = PartialState(), Path(settings.records or out.with_name("teacher"))
     if state.is_main_process and settings.teacher:
-        rules = recipe.model_dump(include={"sight", "announce", "teams", "seed", "style"})
+        rules = recipe.model_dump(include={"sight", "announce", "teams", "seed", "style", "talk"})
         study = Study(team=settings.teacher, modes=[recipe.mode], battles=settings.battles, stream="teacher", **rules)
         with unsharded():
             run_study(study, records)
@@ -114,11 +91,11 @@ def train(recipe: Recipe, collector: RolloutCollector, on_progress: Callable[[],
             return
         arguments = grpo_config(recipe)  # the warm start's trainer has replaced Accelerate's state
         model, tokenizer = _load(start, recipe)
-        source: Source = InProcess(collector)
+        source: Source = InProcess(collector.play)
         if recipe.vllm.servers:
-            source = OnServers(collector, recipe, model, tokenizer, first_rank)
+            source = OnServers(collector.play, recipe, model, tokenizer, rules_text(TeamRules(), "none"), first_rank)
         stack.enter_context(closing(source))
-        trainer = TeamTrainer(with_adapter(model, recipe), tokenizer, arguments, recipe, source)
+        trainer = RowTrainer(with_adapter(model, recipe), tokenizer, arguments, recipe, source)
         stack.enter_context(StepBar(trainer, "GRPO"))
-        trainer.add_callback(RunCallback(trainer, folder, on_progress))
+        trainer.add_callback(RunCallback(trainer, recipe, folder, on_progress))
         trainer.train(resume_from_checkpoint=str(folder.checkpoint(step)) if (step := folder.last_step) else None)

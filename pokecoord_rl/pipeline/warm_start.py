@@ -1,8 +1,9 @@
 """Supervised training on recorded battles, a bot's or a larger model's, in the recipe's own wording."""
 
+import asyncio
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,14 @@ from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.pipeline.recipe import Recipe, WarmStart
 from pokecoord_rl.players.bots import SCRIPTS
 from pokecoord_rl.rl.rows import Row, Sample, build_rows
-from pokecoord_rl.rollout.records import Record, read_records
+from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.rollout.reenact import reenact
 from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.toy.muon import Muon
 from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.step_bar import StepBar
-from pokecoord_rl.types import Observation, Tokens
+from pokecoord_rl.types import Episode, Observation, Tokens
 
 UNFINISHED = "unfinished"
 """The folder of the checkpoints, inside the warm start's."""
@@ -38,22 +39,24 @@ _COMPLETE = "complete"
 def _reworded(obs: Observation, reply: str, style: Style) -> str:
     """A tiny model cannot tie a bare number to its option, so in a short wording it learns to choose by name."""
     number = re.fullmatch(r"CHOOSE (\d+)", reply)
-    if style.wording == "full" or not number or not 1 <= int(number[1]) <= len(obs.view.options):
+    if style.wording == "full" or style.template or not number or not 1 <= int(number[1]) <= len(obs.view.options):
         return reply
     command, label = ("Choose", brief_label) if style.wording == "brief" else ("CHOOSE", compact_label)
     return f"{command} {label(obs.view, obs.view.options[int(number[1]) - 1], style.hints)}"
 
 
-def lessons(worker: Worker, record: Record, style: Style, settings: WarmStart, chat: Chat) -> Iterator[Sample]:
+def lessons(
+    worker: Worker, episode: Episode, styles: Sequence[Style], settings: WarmStart, chat: Chat
+) -> Iterator[Sample]:
     """The valid replies of a battle, in the student's tokens."""
     script = SCRIPTS.get((settings.teacher or "").removeprefix("bot:"))
-    for obs, reply, call in reenact(worker, record, style, lambda obs, call: _reworded(obs, call["reply"], style)):
-        if "error" in call:
+    for obs, reply, style, call in asyncio.run(reenact(worker, episode, styles, _reworded)):
+        if call.error:
             continue
         prompt, texts = chat.encode(reply.asked).ids, [reply.text]
-        for n in range(1, settings.replies_per_call if script else 0):
-            assert script
-            texts.append(_reworded(obs, script(obs._replace(seed=derive(obs.seed, n)), style.hints), style))
+        if script:
+            again = (obs._replace(seed=derive(obs.seed, n)) for n in range(1, settings.replies_per_call))
+            texts += [_reworded(obs, script(each, style.hints), style) for each in again]
         for completion in map(chat.completion, texts):
             yield Sample(Tokens(prompt, completion, (0.0,) * len(completion)), 1)
 
@@ -86,13 +89,11 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
     if settings.replies_per_call == 1:  # a row is then one conversation, so that `rows_per_step` of them fit in memory
         merging = merging._replace(width=None)
+    styles = [manner.style for place, manner in recipe.manners().items() if place != "opponent"]
     with Worker() as worker:
-        chosen = (record for record in read_records(records) if record["result"] == "win" or not settings.only_wins)
-        rows = [
-            vars(row)
-            for record in chosen
-            for row in build_rows(lessons(worker, record, recipe.style, settings, chat), merging)
-        ]
+        chosen = (episode for episode in read_episodes(records) if episode.result == 1 or not settings.only_wins)
+        by_battle = (build_rows(lessons(worker, episode, styles, settings, chat), merging) for episode in chosen)
+        rows = [vars(row) for own in by_battle for row in own]
     if not rows:
         raise PokecoordError(f"{records} holds no valid reply to learn from.")
     steps = settings.epochs * len(rows) / settings.rows_per_step / PartialState().num_processes

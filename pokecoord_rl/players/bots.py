@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from pokecoord_rl.game.prompts.labels import (
     brief_label,
-    compact_label,
-    compact_partner_labels,
     full_name,
     option_numbers,
 )
@@ -18,6 +16,7 @@ from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import expected, net, partner_attacks
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.view import View
+from pokecoord_rl.toy.teacher import babbler
 from pokecoord_rl.types import Observation, Reply
 
 Script = Callable[[Observation, Hints], str]
@@ -71,30 +70,13 @@ def talker(obs: Observation, hints: Hints) -> str:
     return max_damage(obs, hints)
 
 
-def babbler(obs: Observation, hints: Hints) -> str:
-    """Random legal play with messages in the compact wording: it teaches the form of replies, and no skill.
-
-    It announces a random option and takes it. To a blind partner it suggests a random attack instead, and when
-    blind it follows a suggestion if it can.
-    """
-    view, rng = obs.view, random.Random(obs.seed)
-    label = compact_label(view, rng.choice(view.options), hints)
-    if obs.may_speak and not obs.sent:
-        if view.blind:
-            return "SAY help"
-        suggestions = compact_partner_labels(view, hints) if view.guides_partner and "active" in view.request else []
-        return f"SAY {rng.choice(suggestions or ['go']) if view.guides_partner else label}"
-    promised = obs.received if view.blind else obs.sent * (not view.guides_partner)
-    return f"CHOOSE {promised[-1] if promised and name_key(promised[-1]) in option_numbers(view) else label}"
-
-
 def novice(obs: Observation, hints: Hints) -> str:
     """Random legal play in the brief wording. One time in eight it first says which option it will take."""
     view, rng = obs.view, random.Random(obs.seed)
     label = brief_label(view, rng.choice(view.options), hints)
     if obs.sent and name_key(obs.sent[-1]) in option_numbers(view):
         return f"Choose {obs.sent[-1]}"
-    return f"{'Say' if ask.may_speak and rng.random() < 1 / 8 else 'Choose'} {label}"
+    return f"{'Say' if obs.may_speak and rng.random() < 1 / 8 else 'Choose'} {label}"
 
 
 def eager_tera(obs: Observation, hints: Hints) -> str:

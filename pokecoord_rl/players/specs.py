@@ -1,20 +1,26 @@
-"""From `bot:NAME`, `hf:ID_OR_FOLDER` or `openai:MODEL@BASE_URL` to a player."""
+"""From a player's name, such as `bot:random` or `openai:MODEL@BASE_URL`, to a player."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from pokecoord_rl.config import validate
 from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.game.prompts.template import compiled
 from pokecoord_rl.game.settings import Sight, Style
 from pokecoord_rl.inference import checkpoints
+from pokecoord_rl.inference.model import BACKENDS, Endpoint, Model, Sampling
 from pokecoord_rl.players.bots import READ_HINTS, SCRIPTS, Bot
-from pokecoord_rl.players.llm import Model, Sampling, Teammate
+from pokecoord_rl.players.card import Card, Manner, read_card
+from pokecoord_rl.players.function import FunctionPlayer
+from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
+from pokecoord_rl.players.seats import DEFAULT_KEY_VARIABLE, Seat
+from pokecoord_rl.plugins import Named, fingerprint, import_function, name_of
 
-_KINDS = ("bot", "hf", "openai")
 _IN_PROCESS_EXTRAS = ("top_p", "top_k")
 
 
@@ -27,6 +33,8 @@ class Spec:
     sampling: Sampling
     sight: Sight
     """The sight that a checkpoint was trained with."""
+    key_variable: str
+    function: Callable[..., Any] | None
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"
@@ -35,33 +43,71 @@ class Spec:
         """All that decides how it plays. A server's address is no part of that: it moves between jobs."""
         if self.kind == "bot":
             return {"spec": str(self), "hints": self.style.hints} if self.name in READ_HINTS else {"spec": str(self)}
+        if self.kind == "py":
+            return {"spec": str(self), "code": fingerprint(self.function), **self.style.model_dump()}
         weights = checkpoints.fingerprint(self.name) if self.kind == "hf" else None
         return {"spec": str(self), "weights": weights, **self.style.model_dump(), **self.sampling.model_dump()}
 
+    def supplied(self, models: Mapping[str, Model]) -> str | None:
+        """The key in `models` that stands for this player: its name with or without its server's address."""
+        keys = (f"{self}@{self.url}", str(self)) if self.kind in BACKENDS else ()
+        return next((key for key in keys if key in models), None)
 
-def parse_spec(text: str, style: Mapping[str, Any] = {}, sampling: Mapping[str, Any] = {}) -> Spec:
-    """Checks a spec without loading it. `style` and `sampling` override what a checkpoint remembers."""
-    kind, colon, name = text.strip().partition(":")
-    url = ""
-    if kind not in _KINDS or not name:
-        advice = nearest(kind, _KINDS) if colon and name else ""
-        raise PokecoordError(f"A player is bot:NAME, hf:ID_OR_FOLDER or openai:MODEL@BASE_URL, not {kind!r}. {advice}")
+
+def _split(text: str) -> tuple[str, str, str]:
+    """The kind, the name and the server's address."""
+    (kind, colon, name), kinds = text.strip().partition(":"), ("bot", "py", *BACKENDS)
+    if kind not in kinds or not name:
+        forms = "bot:NAME, hf:ID_OR_FOLDER, openai:MODEL@BASE_URL or py:MODULE:FUNCTION"
+        raise PokecoordError(f"A player is {forms}, not {kind!r}. {nearest(kind, kinds) if colon and name else ''}")
     if kind == "bot" and name not in SCRIPTS:
         raise PokecoordError(f"Unknown bot {name!r}. {nearest(name, SCRIPTS)}")
+    served = None if kind in ("bot", "py", "hf") else re.fullmatch(r"(.+?)@(https?://.+)", name)
+    if served:
+        _check_url(served[2])
+        return kind, served[1], served[2]
     if kind == "openai":
-        parts = re.fullmatch(r"(.+?)@(https?://.+)", name)
-        if not parts:
-            raise PokecoordError("A served model is written openai:MODEL@BASE_URL, the URL starting with http.")
-        name, url = parts.groups()
-        _check_url(url)
-    card = checkpoints.Card()
+        raise PokecoordError("A served model is written openai:MODEL@BASE_URL, the URL starting with http.")
+    return kind, name, ""
+
+
+def overridden(manner: Manner, style: Mapping[str, Any], sampling: Mapping[str, Any], seat: Seat) -> Manner:
+    """The seat's own settings come last."""
+    chosen = Manner(
+        style=validate(Style, {**manner.style.model_dump(), **style, **seat.styled}),
+        sampling=validate(Sampling, _merged(manner.sampling.model_dump() | dict(sampling), seat.sampling)),
+    )
+    if chosen.style.template:
+        compiled(chosen.style.template.text)
+    return chosen
+
+
+def _merged(sampling: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    extras = sampling["extra"], own.get("extra", {})
+    both = {"extra": extras[0] | extras[1]} if all(isinstance(extra, dict) for extra in extras) else {}
+    return {**sampling, **own, **both}
+
+
+def parse_spec(
+    player: Named,
+    style: Mapping[str, Any] = {},
+    sampling: Mapping[str, Any] = {},
+    seat: Seat | None = None,
+    second: bool = False,
+) -> Spec:
+    """Checks a player without loading it. The settings override what a checkpoint remembers of its seat."""
+    kind, name, url = _split(player) if isinstance(player, str) else ("py", name_of(player), "")
+    function = import_function(name if isinstance(player, str) else player, "A py: player") if kind == "py" else None
+    card, seat = Card(), seat or Seat()
     if kind == "hf":
         checkpoints.require(name)
-        card = checkpoints.read_card(name)
-    chosen = validate(Sampling, card.sampling.model_dump() | dict(sampling))
-    if kind == "hf" and (unknown := chosen.extra.keys() - _IN_PROCESS_EXTRAS):
+        card = read_card(name)
+    manner = overridden(card.second if second and card.second else card, style, sampling, seat)
+    if kind == "hf" and (unknown := manner.sampling.extra.keys() - _IN_PROCESS_EXTRAS):
         raise PokecoordError(f"An hf: model takes the sampling settings top_p and top_k, not {min(unknown)}.")
-    return Spec(kind, name, url, validate(Style, card.style.model_dump() | dict(style)), chosen, card.sight)
+    if seat.key_variable not in ("", DEFAULT_KEY_VARIABLE) and not os.environ.get(seat.key_variable):
+        raise PokecoordError(f"The key of {kind}:{name} is to come from {seat.key_variable}, which is not set.")
+    return Spec(kind, name, url, manner.style, manner.sampling, card.sight, seat.key_variable, function)
 
 
 def _check_url(url: str) -> None:
@@ -76,30 +122,30 @@ def _check_url(url: str) -> None:
         raise PokecoordError("A server's URL may hold no credentials or query. Put the key in OPENAI_API_KEY.")
 
 
+def require_seated(models: Mapping[str, Model], specs: Collection[Spec]) -> None:
+    if unused := models.keys() - {spec.supplied(models) for spec in specs}:
+        names = ", ".join(dict.fromkeys(map(str, specs)))
+        raise PokecoordError(
+            f"models has a key that is no model of this study, whose players are {names}: "
+            f"{min(unused).partition('@')[0]!r}. To seat a function, give it as the team, partner or opponent."
+        )
+
+
 class Roster:
-    """Loads players, each model once. `models` supplies ones that are already in memory, by `str(spec)`."""
+    """Loads players, each model once. `models` supplies ones that are already in memory."""
 
     def __init__(self, concurrency: int = 32, models: Mapping[str, Model] = {}) -> None:
-        self._concurrency = concurrency
-        self._supplied = models
-        self._models: dict[tuple[str, str], Model] = {}
+        self._concurrency, self._supplied = concurrency, models
+        self._loaded: dict[Endpoint, Model] = {}
 
     def player(self, spec: Spec) -> Player:
         if spec.kind == "bot":
             return Bot(SCRIPTS[spec.name], spec.style.hints)
-        key = str(spec), spec.url
-        if key not in self._models:
-            self._models[key] = self._load(spec)
-        return Teammate(self._models[key], spec.style, spec.sampling)
-
-    def _load(self, spec: Spec) -> Model:
-        if str(spec) in self._supplied:
-            return self._supplied[str(spec)]
-        # Imported late: torch and the OpenAI client are slow to start.
-        if spec.kind == "openai":
-            from pokecoord_rl.inference.server import ServerModel
-
-            return ServerModel(spec.name, spec.url, self._concurrency)
-        from pokecoord_rl.inference.local import LocalModel
-
-        return LocalModel.load(spec.name)
+        if spec.function:
+            return FunctionPlayer(spec.function, spec.style)
+        if key := spec.supplied(self._supplied):
+            return Teammate(self._supplied[key], spec.style, spec.sampling)
+        endpoint = Endpoint(spec.kind, spec.name, spec.url, spec.key_variable, self._concurrency)
+        if endpoint not in self._loaded:
+            self._loaded[endpoint] = endpoint.open()
+        return Teammate(self._loaded[endpoint], spec.style, spec.sampling)

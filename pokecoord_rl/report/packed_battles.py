@@ -10,7 +10,8 @@ from typing import Any
 import orjson
 
 from pokecoord_rl.report.story import story
-from pokecoord_rl.rollout.records import Record, read_records
+from pokecoord_rl.rollout.records import read_episodes, result_name
+from pokecoord_rl.types import Episode
 
 
 @dataclass
@@ -19,24 +20,25 @@ class PackedBattles:
     """For each evaluation, its label and its battles by arm. A battle's `id` is its place in `packed`."""
     packed: list[str] = field(default_factory=list)
 
-    def _pack(self, record: Record) -> dict[str, Any]:
-        self.packed.append(b64encode(zlib.compress(orjson.dumps(story(record)))).decode())
-        return {"id": len(self.packed) - 1} | {key: record[key] for key in ("draw", "side", "result", "turns")}
+    def _pack(self, episode: Episode) -> dict[str, Any]:
+        self.packed.append(b64encode(zlib.compress(orjson.dumps(story(episode)))).decode())
+        facts = {"draw": episode.draw, "side": episode.side, "result": result_name(episode), "turns": episode.turns}
+        return {"id": len(self.packed) - 1} | facts
 
-    def add_battle(self, record: Record) -> None:
-        self.catalogue.append({"label": "", "arms": {record["arm"]: {"played": 1, "battles": [self._pack(record)]}}})
+    def add_battle(self, episode: Episode) -> None:
+        self.catalogue.append({"label": "", "arms": {episode.arm: {"played": 1, "battles": [self._pack(episode)]}}})
 
     def add_evaluation(self, label: str, folder: Path, room: int) -> None:
         """Arms share the room equally. Each keeps its first draws, whatever their result, and at least one battle."""
         played = defaultdict(list)
-        for record in read_records(folder):
-            played[record["arm"]].append((record["draw"], record["side"]))
+        for episode in read_episodes(folder):
+            played[episode.arm].append((episode.draw, episode.side))
         share = max(1, room // max(1, len(played)))
         kept: dict[str, dict[tuple[int, int], Any]] = {
             arm: dict.fromkeys(sorted(played[arm])[:share]) for arm in sorted(played)
         }
-        for record in read_records(folder):
-            if (key := (record["draw"], record["side"])) in kept.get(record["arm"], ()):
-                kept[record["arm"]][key] = self._pack(record)
+        for episode in read_episodes(folder):
+            if (key := (episode.draw, episode.side)) in kept.get(episode.arm, ()):
+                kept[episode.arm][key] = self._pack(episode)
         arms = {arm: {"played": len(played[arm]), "battles": list(kept[arm].values())} for arm in kept}
         self.catalogue.append({"label": label, "arms": arms})

@@ -4,11 +4,13 @@ from base64 import b64encode
 from collections import Counter, defaultdict
 from functools import cache
 from hashlib import sha256
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pokecoord_rl.analysis.decisions import Decision, weightiest
 from pokecoord_rl.analysis.metrics import METRICS, count, rates
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.compare import compare
@@ -18,12 +20,16 @@ from pokecoord_rl.files import read_json
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.curves import MAX_POINTS, checkpoint_curves, training_curves, wins_against_tokens
 from pokecoord_rl.report.packed_battles import PackedBattles
-from pokecoord_rl.rollout.records import Record, read_records
+from pokecoord_rl.rollout.records import Record, from_record, read_episodes
+from pokecoord_rl.types import Episode
+
+_SAMPLE_STEPS = 8
+_SAMPLE_DECISIONS = 4
 
 
-def battle_page(record: Record) -> str:
+def battle_page(record: Episode | Record) -> str:
     viewer = PackedBattles()
-    viewer.add_battle(record)
+    viewer.add_battle(record if isinstance(record, Episode) else from_record(record))
     return _render("page.html", viewer, title="Battle", alone=True)
 
 
@@ -83,14 +89,22 @@ def _training_report(folder: Path, room: int) -> str:
         checkpoint_charts=checkpoint_curves(evaluations, lines),
         training_charts=training_curves(lines),
         thinned=len(lines) > MAX_POINTS,
+        samples=_samples(run),
     )
+
+
+def _samples(run: RunFolder) -> dict[int, list[Decision]]:
+    """From steps spread over those that are kept, the last among them."""
+    steps = run.episodes.steps()
+    shown = steps[:: -max(1, ceil(len(steps) / _SAMPLE_STEPS))]
+    return {step: weightiest(run.episodes.read(step), _SAMPLE_DECISIONS) for step in shown}
 
 
 def _collaboration(folder: Path, results: list[dict[str, Any]]) -> dict[str, Any]:
     """By arm, the rates and the counts behind them: 100% of two occasions is not 100% of two thousand."""
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for record in read_records(folder) if results else ():
-        totals[record["arm"]].update(count(record))
+    for episode in read_episodes(folder) if results else ():
+        totals[episode.arm].update(count(episode))
     return {result["arm"]: (rates(totals[result["arm"]]), totals[result["arm"]]) for result in results}
 
 

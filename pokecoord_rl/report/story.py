@@ -1,4 +1,4 @@
-"""A battle record as the viewer shows it: turn by turn, the field, the talk and what came of it."""
+"""An episode as the viewer shows it: turn by turn, the field, the talk and what came of it."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,17 +9,19 @@ import orjson
 from pokecoord_rl.game.prompts.events import STAT_NAMES, STATUSES, narrate
 from pokecoord_rl.game.prompts.replies import REASONS
 from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tracked import Tracked
 from pokecoord_rl.game.state.tracker import Tracker
 from pokecoord_rl.game.state.view import SIDES, View
 from pokecoord_rl.report.showdown import showdown_replay
-from pokecoord_rl.rollout.records import Record, shown
+from pokecoord_rl.rollout.records import result_name
+from pokecoord_rl.types import Call, Episode
 
 _AIMS = {"left": "the left foe", "right": "the right foe", "partner": "the partner", "self": "itself"}
 _AIMS |= {"foes": "both foes", "all": "foes and partner"}
 _JOINED_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_FACTS = ("draw", "side", "arm", "sight", "result", "hp_margin", "prompt_tokens", "completion_tokens")
-_CALL_FACTS = ("at", "seat", "kind", "reply", "reasoning", "message", "delivered", "fallback")
+_FACTS = ("draw", "side", "arm", "hp_margin", "prompt_tokens", "completion_tokens")
+_CALL_FACTS = ("at", "seat", "kind", "fallback")
 
 
 class _Onlooker(NamedTuple):
@@ -33,22 +35,31 @@ def events_for(seat: str, public_lines: Iterable[str]) -> list[str]:
     return narrate(cast(View, _Onlooker(seat)), public_lines)
 
 
-def story(record: Record) -> dict[str, Any]:
+def story(episode: Episode) -> dict[str, Any]:
     """The last step is the field as the battle ended. Prompts are indices into `texts`, since they repeat."""
-    team, foes, texts = SIDES[record["side"]], SIDES[1 - record["side"]], dict[str, int]()
-    opening, *turns = _by_turn(record["log"], record["turns"])
-    tracker, rosters = Tracker(), _rosters(record["input_log"])
+    team, foes, texts = SIDES[episode.side], SIDES[1 - episode.side], dict[str, int]()
+    opening, *turns = _by_turn(episode.log, episode.turns)
+    tracker, rosters = Tracker(), _rosters(episode.input_log)
     tracker.read(opening)
     steps: list[dict[str, Any]] = []
     for lines in [*turns, []]:
-        start, step = len(tracker.lines), _field(tracker, rosters, record["side"])
+        start, step = len(tracker.lines), _field(tracker, rosters, episode.side)
         tracker.read(lines)
         steps.append(step | {"events": events_for(team[0], tracker.lines[start:]), "calls": [], "opponent_calls": []})
     for whose in ("calls", "opponent_calls"):
-        for n, call in enumerate(record[whose]):
-            steps[call["turn"] - 1][whose].append(_call(record[whose], n, texts))
-    facts = {key: record[key] for key in _FACTS}
-    return facts | {"team": team, "foes": foes, "steps": steps, "texts": list(texts), "replay": showdown_replay(record)}
+        for call in getattr(episode, whose):
+            steps[call.turn - 1][whose].append(_call(call, texts))
+    facts = {key: getattr(episode, key) for key in _FACTS} | {
+        "sight": episode.rules.sight,
+        "result": result_name(episode),
+    }
+    return facts | {
+        "team": team,
+        "foes": foes,
+        "steps": steps,
+        "texts": list(texts),
+        "replay": showdown_replay(episode),
+    }
 
 
 def _by_turn(log: Sequence[str], turns: int) -> list[Sequence[str]]:
@@ -92,20 +103,22 @@ def _notes(pokemon: Tracked) -> Iterator[str]:
     yield from pokemon.volatiles.values()
 
 
-def _call(calls: Sequence[Record], n: int, texts: dict[str, int]) -> dict[str, Any]:
-    call = calls[n]
-    told = {key: call[key] for key in _CALL_FACTS if key in call}
-    if "command" in call:
-        told["choice"] = _choice(call)
-    if "error" in call:
-        told["error"] = REASONS[call["error"]]
-    if "prompt" in call:
-        told["shown"] = [(m["role"], texts.setdefault(m["content"], len(texts))) for m in shown(calls, n)]
+def _call(call: Call, texts: dict[str, int]) -> dict[str, Any]:
+    reply = call.reply
+    told = {key: getattr(call, key) for key in _CALL_FACTS} | {"reply": reply.text}
+    if reply.reasoning:
+        told["reasoning"] = reply.reasoning
+    if call.kind == "say":
+        told |= {"message": call.message, "delivered": call.delivered}
+    if call.option:
+        told["choice"] = f"{call.switch_to} from the bench" if call.switch_to else _move(call.option)
+    if call.error:
+        told["error"] = REASONS[call.error]
+    if reply.prompt:
+        told["shown"] = [(m["role"], texts.setdefault(m["content"], len(texts))) for m in reply.prompt.messages()]
     return told
 
 
-def _choice(call: Record) -> str:
-    if "move" not in call:
-        return f"{call['switch_to']} from the bench"
-    name = dex.move(call["move"]).name
-    return "Tera + " * call["tera"] + name + (f" on {_AIMS[call['target']]}" if call["target"] in _AIMS else "")
+def _move(option: Option) -> str:
+    aim = f" on {_AIMS[option.target]}" if option.target in _AIMS else ""
+    return "Tera + " * option.tera + dex.move(option.move).name + aim

@@ -87,9 +87,14 @@ def _test_cells(row: Result) -> list[str]:
 
 def _metric_rows(results: Sequence[Result]) -> Iterable[list[str]]:
     for name in results[0]["metrics"]:
-        values = [result["metrics"][name] for result in results]
-        if any(value is not None for value in values):
-            yield [name.replace("_", " "), *("-" if value is None else f"{value:.3f}" for value in values)]
+        if name in results[0].get("own_metrics", ()) or any(result["metrics"][name] is not None for result in results):
+            yield [name.replace("_", " "), *(_metric_cell(result, name) for result in results)]
+
+
+def _metric_cell(result: Result, name: str) -> str:
+    value, own = result["metrics"][name], result.get("own_metrics", {}).get(name)
+    interval = f" ({_span(own['ci95'], '.3f')})" if own and own["ci95"] else ""
+    return "-" if value is None else f"{value:.3f}{interval}"
 
 
 def change_rows(comparison: Result) -> Iterable[list[str]]:

@@ -10,7 +10,8 @@ from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.tables import change_rows, print_rows, say, table
 from pokecoord_rl.report.wandb_mirror import Mirror
-from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.rl.figures import OWN
+from pokecoord_rl.rollout.records import read_episodes
 
 _SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
 _LINES_PER_RUN = 25
@@ -54,7 +55,8 @@ class Progress(ExitStack):
         fresh = [line for line in lines if line["step"] > self._step]
         if len(fresh) >= max(1, steps // _LINES_PER_RUN):
             self._step = fresh[-1]["step"]
-            known = {key: values for key in _SHOWN if (values := [n[key] for n in fresh if n.get(key) is not None])}
+            shown = [*_SHOWN, *(key for key in fresh[-1] if key.startswith(OWN))]
+            known = {key: values for key in shown if (values := [n[key] for n in fresh if n.get(key) is not None])}
             means = ", ".join(f"{key} {sum(values) / len(values):.3f}" for key, values in known.items())
             say(f"step {self._step}/{steps}: {means}")
         self._warn_of_equal_groups(lines)
@@ -79,9 +81,9 @@ def print_outcome(folder: RunFolder) -> None:
         rows = ([opponent, *row] for opponent, change in changes for row in change_rows(change))
         table(["Opponent", "", "Before", "After", "Difference", "paired 95% interval"], rows)
         say(f"A conversation at checkpoint {last.step}:")
-        for call in next(read_records(last.folder))["calls"]:
-            if call["turn"] <= _SAMPLE_TURNS:
-                say(f"  turn {call['turn']}, {call['seat']}: {' '.join(call['reply'].split())[-200:]}")
+        for call in next(read_episodes(last.folder)).calls:
+            if call.turn <= _SAMPLE_TURNS:
+                say(f"  turn {call.turn}, {call.seat}: {' '.join(call.reply.text.split())[-200:]}")
     say(f"\nThe run is in {folder.path}. See it with `pokecoord report {folder.path}`.")
 
 

@@ -2,22 +2,27 @@
 
 import os
 import uuid
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from pokecoord_rl.analysis.decisions import weightiest
 from pokecoord_rl.files import read_json, write_json
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.page import battle_page
 from pokecoord_rl.report.tables import say
-from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.rl.figures import OWN
+from pokecoord_rl.rollout.records import read_episodes, result_name
 
-STEP, EVAL_STEP = "step", "eval/step"
+STEP, EVAL_STEP, SAMPLES = "step", "eval/step", "samples"
 _OPPONENT = "eval/opponent"
 _TABLE_BATTLES = 4
 _TABLE_COLUMNS = ["draw", "side", "result", "turn", "seat", "kind", "reply"]
+_SAMPLE_DECISIONS = 8
+_SAMPLE_COLUMNS = ["draw", "turn", "prompt", "version", "copies", "reward", "seat", "reply", "advantage"]
 _CONNECT_SECONDS = 30
 
 
@@ -40,10 +45,11 @@ class Mirror(ExitStack):
         """Does nothing if another process is still the writer after `wait_seconds`."""
         if self._run is None and not self._open(wait_seconds):
             return
+        save_steps = self._folder.recipe().save_steps
         for line in self._folder.metrics():
             # A step that is played again after a crash keeps its first row, since W&B cannot take one back.
             if line[STEP] not in self._steps:
-                self._log(line)
+                self._log(line | _samples_row(self._folder, line[STEP], save_steps))
         for evaluated in self._folder.evaluations():
             if (evaluated.step, evaluated.opponent) not in self._evaluations:
                 self._log(_evaluation_row(evaluated))
@@ -86,7 +92,7 @@ def _start(folder: RunFolder, run_id: str) -> Any:
     recipe = folder.recipe()
     settings = {"console": "off", "silent": True, "init_timeout": _CONNECT_SECONDS, "finish_timeout": 120}
     options: dict[str, Any] = {"id": run_id, "resume": "allow", "dir": folder.path, "settings": settings}
-    options["config"] = recipe.model_dump()
+    options["config"] = recipe.model_dump(mode="json")
     options |= {"project": recipe.wandb_project, "name": folder.path.resolve().name, "reinit": "create_new"}
     if os.environ.get("WANDB_MODE") in ("offline", "disabled"):
         return wandb.init(**options)
@@ -109,17 +115,52 @@ def has_account() -> bool:
     return wbauth.authenticate_session(host=host, source="pokecoord", prompt=False, update_session=False) is not None
 
 
+def _samples_row(folder: RunFolder, step: int, save_steps: int) -> dict[str, Any]:
+    """At the first step and at each checkpoint: a row for each call in each version of the weightiest decisions."""
+    import wandb
+
+    episodes = folder.episodes.read(step) if step == 1 or step % save_steps == 0 else []
+    rows = [
+        [
+            decision.draw,
+            line.turn,
+            decision.prompt,
+            n,
+            version.copies,
+            version.reward,
+            line.seat,
+            line.reply,
+            line.advantage,
+        ]
+        for decision in weightiest(episodes, _SAMPLE_DECISIONS)
+        for n, version in enumerate(decision.versions, 1)
+        for line in version.lines
+    ]
+    return {SAMPLES: wandb.Table(_SAMPLE_COLUMNS, rows)} if rows else {}
+
+
+def _own_figures(result: Mapping[str, Any]) -> Iterator[tuple[str, float | None]]:
+    for name, own in result.get("own_metrics", {}).items():
+        low, high = own["ci95"] or (None, None)
+        yield from ((OWN + name, own["mean"]), (f"{OWN}{name}_low", low), (f"{OWN}{name}_high", high))
+
+
 def _evaluation_row(evaluated: Evaluated) -> dict[str, Any]:
     import wandb
 
-    result, records = evaluated.summary["results"][0], list(islice(read_records(evaluated.folder), _TABLE_BATTLES))
-    calls = [[(record | call)[column] for column in _TABLE_COLUMNS] for record in records for call in record["calls"]]
+    result, episodes = evaluated.summary["results"][0], list(islice(read_episodes(evaluated.folder), _TABLE_BATTLES))
+    calls = [
+        [episode.draw, episode.side, result_name(episode), call.turn, call.seat, call.kind, call.reply.text]
+        for episode in episodes
+        for call in episode.calls
+    ]
     figures = {
         **{name: result[name] for name in ("win_rate", "hp_margin", "invalid_reply_rate")},
         **dict(zip(("win_rate_low", "win_rate_high"), result["ci95"], strict=True)),
         **dict(zip(("hp_margin_low", "hp_margin_high"), result["hp_margin_ci95"], strict=True)),
+        **dict(_own_figures(result)),
         "conversations": wandb.Table(_TABLE_COLUMNS, calls),
-        "battle": wandb.Html(battle_page(records[0]), inject=False, data_is_not_path=True),
+        "battle": wandb.Html(battle_page(episodes[0]), inject=False, data_is_not_path=True),
     }
     row = {eval_key(evaluated.opponent, name): value for name, value in figures.items()}
     return row | {EVAL_STEP: evaluated.step, _OPPONENT: evaluated.opponent}

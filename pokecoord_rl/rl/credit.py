@@ -9,20 +9,19 @@ from typing import NamedTuple
 
 from pokecoord_rl.errors import PokecoordError, nearest
 from pokecoord_rl.game.talk import TalkState, lose
-from pokecoord_rl.pipeline.recipe import import_function
-from pokecoord_rl.rl.group import Branch, Credit, Group
+from pokecoord_rl.plugins import Named, import_function
+from pokecoord_rl.rl.group import Group
 from pokecoord_rl.rollout.concurrency import together
-from pokecoord_rl.types import Call
+from pokecoord_rl.types import Branch, Call, Comparison, Credit
 
-Comparison = list[Credit]
 Rule = Callable[[Group], Awaitable[list[Comparison]]]
 _ANSWER_ATTEMPTS = 16
 
 
-def centred(versions: Sequence[Branch], weight: float = 1) -> Comparison:
-    """Each version's reward against its siblings'. A version counts once, however many calls it has."""
-    mean = fmean(version.reward for version in versions)
-    return [Credit(version.calls, weight * (version.reward - mean)) for version in versions]
+def centred(branches: Sequence[Branch], weight: float = 1) -> Comparison:
+    """Each branch's reward against its siblings'. A branch counts once, however many calls it has."""
+    mean = fmean(sibling.reward for sibling in branches)
+    return [Credit(sibling.calls, weight * (sibling.reward - mean)) for sibling in branches]
 
 
 async def battle(group: Group) -> list[Comparison]:
@@ -31,12 +30,12 @@ async def battle(group: Group) -> list[Comparison]:
 
 
 async def turn(group: Group) -> list[Comparison]:
-    """The talk and choices of a turn, against other versions of the same turn."""
+    """The talk and choices of a turn, against other branches of the same turn."""
 
     async def branch(state: TalkState) -> list[TalkState]:
         return await together(group.decide(state, number) for number in range(group.size))
 
-    return [centred(versions) for versions in await group.play_forks(branch)]
+    return [centred(branches) for branches in await group.play_forks(branch)]
 
 
 async def call(group: Group) -> list[Comparison]:
@@ -49,13 +48,13 @@ async def call(group: Group) -> list[Comparison]:
 
         distinct = {meaning(state): state for state in replied}
         finished = dict(zip(distinct, await together(group.decide(h, "rest") for h in distinct.values()), strict=True))
-        versions = [finished[meaning(state)].copy() for state in replied]
-        for version, state in zip(versions, replied, strict=True):
-            version.calls[: len(state.calls)] = state.calls
-        return versions
+        branches = [finished[meaning(state)].copy() for state in replied]
+        for sibling, state in zip(branches, replied, strict=True):
+            sibling.calls[: len(state.calls)] = state.calls
+        return branches
 
     async def branch(state: TalkState) -> list[TalkState]:
-        """`size` versions for each call of one way through the turn."""
+        """`size` branches for each call of one way through the turn."""
         if not state.waiting:
             return []
         replied = await together(group.reply(state, number) for number in range(group.size))
@@ -63,9 +62,9 @@ async def call(group: Group) -> list[Comparison]:
         return now + later
 
     comparisons = []
-    for versions in await group.play_forks(branch):
-        for place in range(len(versions) // group.size):
-            rivals = versions[place * group.size : (place + 1) * group.size]
+    for branches in await group.play_forks(branch):
+        for place in range(len(branches) // group.size):
+            rivals = branches[place * group.size : (place + 1) * group.size]
             comparisons.append(centred([Branch([each.calls[place]], each.reward) for each in rivals]))
     return comparisons
 
@@ -116,8 +115,8 @@ async def message(group: Group) -> list[Comparison]:
         return [answer for talk in talked[-1] for answer in talk.answers]
 
     comparisons = []
-    for versions, talks in zip(await group.play_forks(branch), talked, strict=True):
-        by_talk = [versions[n * answers : (n + 1) * answers] for n in range(len(talks))]
+    for branches, talks in zip(await group.play_forks(branch), talked, strict=True):
+        by_talk = [branches[n * answers : (n + 1) * answers] for n in range(len(talks))]
         judged = [Branch(t.calls, fmean(a.reward for a in own)) for t, own in zip(talks, by_talk, strict=True)]
         for talk, own in zip(talks[: group.size], by_talk, strict=False):
             said = len(talk.spoken.calls)
@@ -131,8 +130,8 @@ async def message(group: Group) -> list[Comparison]:
 RULES: dict[str, Rule] = {"battle": battle, "turn": turn, "call": call, "message": message}
 
 
-def find_rule(name: str) -> Rule:
-    if ":" in name:
+def find_rule(name: Named) -> Rule:
+    if not isinstance(name, str) or ":" in name:
         return import_function(name, "credit")
     if name not in RULES:
         raise PokecoordError(f"Unknown credit {name!r}. {nearest(name, RULES)}")

@@ -1,26 +1,30 @@
-"""A battle as one line of `battles.jsonl`."""
+"""An episode as one line of `battles.jsonl`, and back."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.rollout.match import Match
-from pokecoord_rl.types import Call, Reply
+from pokecoord_rl.game.settings import Talk, TeamRules
+from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.types import Branch, Call, Episode, Prompt, Reply, TeamTurn, Tokens
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
+_RESULTS = {1: "win", 0: "tie", -1: "loss"}
+_UNFINISHED = "unfinished"
+_PLAIN_KEYS = ("at", "turn", "seat", "kind", "message", "delivered", "switch_to", "error", "fallback", "advantage")
 
 
-def token_total(calls: Sequence[Call], kind: str) -> int | None:
-    """None if any call's count is unknown."""
-    counts = [getattr(call.reply, kind) for call in calls]
-    return None if None in counts else sum(counts)
+def result_name(episode: Episode) -> str:
+    return _RESULTS[episode.result] if episode.finished else _UNFINISHED
 
 
-def _call_records(calls: Sequence[Call]) -> list[Record]:
+def _call_records(calls: Sequence[Call], with_prompts: bool = True) -> list[Record]:
     """Keys without a value are left out. A prompt is its `system`, the calls in `context`, then `prompt`."""
     places = {call.reply: n for n, call in enumerate(calls)}
     systems: dict[str, str] = {}
@@ -38,7 +42,9 @@ def _call_records(calls: Sequence[Call]) -> list[Record]:
                 record["switch_to"] = call.switch_to
         if call.error:
             record |= {"error": call.error, "fallback": call.fallback}
-        if reply.prompt:
+        if call.advantage is not None:
+            record["advantage"] = call.advantage
+        if reply.prompt and with_prompts:
             if systems.get(call.seat) != reply.prompt.system:
                 record["system"] = systems[call.seat] = reply.prompt.system
             record |= _model_call(reply, places)
@@ -67,28 +73,103 @@ def _model_call(reply: Reply, places: dict[Reply, int]) -> Record:
     return record
 
 
-def to_record(match: Match, draw: int, arm: str | None = None) -> Record:
-    battle, rules = match.battle, match.team.rules
-    return {
+def to_record(episode: Episode) -> Record:
+    rules = episode.rules
+    record = {
         "format_version": FORMAT_VERSION,
-        "draw": draw,
-        "side": match.side,
+        "draw": episode.draw,
+        "side": episode.side,
         "mode": rules.mode,
-        "arm": arm or rules.mode,
+        "arm": episode.arm,
         "sight": rules.sight,
         "control": rules.control,
         "announce": rules.announces,
-        "seed": str(match.seed),  # 63 bits do not survive a JSON reader that uses doubles
-        "result": battle.result(match.side),
-        "hp_margin": round(battle.margin(match.side), 6),
-        "turns": battle.turn,
-        "prompt_tokens": token_total(match.calls, "prompt_tokens"),
-        "completion_tokens": token_total(match.calls, "completion_tokens"),
-        "calls": _call_records(match.calls),
-        "opponent_calls": _call_records([c for c in match.foe_calls if c.reply.prompt or c.kind == "say"]),
-        "input_log": battle.sim.inputs,
-        "log": battle.sim.log,
+        "seed": str(episode.seed),  # 63 bits do not survive a JSON reader that uses doubles
+        "result": result_name(episode),
+        "hp_margin": round(episode.hp_margin, 6),
+        "turns": episode.turns,
+        "prompt_tokens": episode.prompt_tokens,
+        "completion_tokens": episode.completion_tokens,
+        "calls": _call_records(episode.calls),
+        "opponent_calls": _call_records([c for c in episode.opponent_calls if c.reply.prompt or c.kind == "say"]),
+        "input_log": episode.input_log,
+        "log": episode.log,
     }
+    branches = [
+        {"at": team_turn.at, "reward": reward, "calls": _call_records(calls, with_prompts=False)}
+        for team_turn in episode.team_turns
+        for calls, reward in team_turn.branches
+    ]
+    # What a channel did is in each call's `delivered`.
+    talk = rules.changes.model_dump(exclude={"channel"}, exclude_none=True)
+    optional = {"talk": talk, "metrics": episode.metrics, "reward": episode.reward, "branches": branches}
+    return record | {key: value for key, value in optional.items() if value not in (None, {}, [])}
+
+
+def to_line(episode: Episode) -> bytes:
+    return orjson.dumps(to_record(episode), option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _option(call: Record) -> Option | None:
+    """A record does not tell a revival from a switch."""
+    if "move" in call:
+        return Option(call["command"], "move", call["move"], call["target"], call["tera"])
+    return Option(call["command"], "switch", member=int(call["command"][-1]) - 1) if "command" in call else None
+
+
+def _reply(call: Record, system: str, replies: Sequence[Reply]) -> Reply:
+    """`replies` are those of the calls before it."""
+    earlier = tuple(
+        replies[entry] if isinstance(entry, int) else Reply(entry["reply"], Prompt(system, "", (), entry["prompt"]))
+        for entry in call["context"]
+    )
+    tokens = None
+    if "prompt_ids" in call:
+        last = earlier[-1].tokens if earlier else None
+        kept = (last.prompt + last.completion)[: call["kept_ids"]] if last else ()
+        tokens = Tokens((*kept, *call["prompt_ids"]), tuple(call["completion_ids"]), tuple(call["logprobs"]))
+    prompt = Prompt(system, "", earlier, call["prompt"], at=call["at"], seat=call["seat"])
+    counts = call["prompt_tokens"], call["completion_tokens"]
+    return Reply(call["reply"], prompt, call.get("error") == "cut_off", call.get("reasoning"), *counts, tokens)
+
+
+def _calls(records: Sequence[Record]) -> list[Call]:
+    systems: dict[str, str] = {}
+    replies: list[Reply] = []
+    for call in records:
+        if "system" in call:
+            systems[call["seat"]] = call["system"]
+        replies.append(_reply(call, systems[call["seat"]], replies) if "prompt" in call else Reply(call["reply"]))
+    return [
+        Call(
+            **{key: call[key] for key in _PLAIN_KEYS if key in call},
+            reply=reply,
+            moves=tuple(call.get("moves", ())),
+            option=_option(call),
+        )
+        for call, reply in zip(records, replies, strict=True)
+    ]
+
+
+def from_record(record: Record) -> Episode:
+    branches = defaultdict(list)
+    for branch in record.get("branches", ()):
+        branches[branch["at"]].append(Branch(_calls(branch["calls"]), branch["reward"]))
+    by_turn = groupby(_calls(record["calls"]), lambda call: (call.at, call.turn))
+    result, finished = {"win": 1, "loss": -1}.get(record["result"], 0), record["result"] != _UNFINISHED
+    talk = Talk(**record.get("talk", {}))
+    return Episode(
+        **{key: record[key] for key in ("draw", "side", "arm", "hp_margin", "turns", "input_log", "log")},
+        rules=TeamRules(record["mode"], record["sight"], record["control"], record["announce"], talk),
+        seed=int(record["seed"]),
+        finished=finished,
+        result=result,
+        win_chance=(result + 1) / 2 if finished else None,
+        team_turns=[TeamTurn(at, turn, list(calls), branches.get(at, ())) for (at, turn), calls in by_turn],
+        opponent_calls=_calls(record["opponent_calls"]),
+        reward=record.get("reward"),
+        metrics=record.get("metrics", {}),
+    )
 
 
 def shown(calls: Sequence[Record], n: int) -> list[dict[str, str]]:
@@ -120,3 +201,12 @@ def read_records(path: str | Path) -> Iterator[Record]:
             if version != FORMAT_VERSION:
                 raise PokecoordError(f"{path} has format version {version}; update pokecoord-rl to read it.")
             yield record
+
+
+def read_episodes(path: str | Path) -> Iterator[Episode]:
+    """The same battles as `read_records` gives, typed."""
+    for number, record in enumerate(read_records(path), 1):
+        try:
+            yield from_record(record)
+        except (LookupError, TypeError, ValueError) as error:
+            raise PokecoordError(f"Battle {number} of {path} is not a whole record ({error!r}).") from None

@@ -1,39 +1,66 @@
-"""Walks a recorded battle again, to recover each question as the seat met it."""
+"""Plays a recorded battle again, to recover each observation as the seat met it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import compose
+from pokecoord_rl.game.prompts.replies import Choose, Command, Invalid, Say
 from pokecoord_rl.game.settings import Style, TeamRules
+from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.game.talk import TalkState
-from pokecoord_rl.rollout.records import Record
+from pokecoord_rl.rollout.loop import Dictated, commands_at, play
 from pokecoord_rl.sim.worker import SEATS, Worker
-from pokecoord_rl.types import Conversation, Observation, Reply
+from pokecoord_rl.types import Call, Episode, Observation, Reply
 
-Rewrite = Callable[[Observation, Record], str]
+Rewrite = Callable[[Observation, str, Style], str]
 
 
-def reenact(
-    worker: Worker, record: Record, style: Style, rewrite: Rewrite = lambda obs, call: call["reply"]
-) -> Iterator[tuple[Observation, Reply, Record]]:
-    """Each of the team's calls, with its prompt in `style`. `rewrite` may reword a reply, keeping its meaning."""
-    rules = TeamRules(record["mode"], record["sight"], record["control"], record["announce"])
-    inputs, side, calls = record["input_log"], record["side"], iter(record["calls"])
-    conversations: dict[str, Conversation] = {}
-    call: Record = {}
+class Reenacted(NamedTuple):
+    observation: Observation
+    reply: Reply
+    """With its prompt in `style`."""
+    style: Style
+    recorded: Call
 
-    def channel(seat: str, turn: int, message: str) -> str | None:
-        return call["delivered"]
 
-    with Battle(worker, inputs[: 1 + len(SEATS)], max_turns=record["turns"]) as battle:
-        while not battle.ended:
-            at = len(battle.sim.inputs)
-            state = TalkState.begin(rules, battle.views(side, rules.seen), at, battle.refusal, channel, conversations)
-            while state.waiting:
-                obs, call = state.observe(int(record["seed"])), next(calls)
-                reply = Reply(rewrite(obs, call), compose(obs, style), cut_off=call.get("error") == "cut_off")
-                yield obs, reply, call
-                state.answer(obs, reply)
-            conversations = state.conversations
-            asked = sum("wait" not in request for request in battle.sim.requests.values())
-            battle.step({line[1:3]: line[4:] for line in inputs[at : at + asked]})
+def _command(obs: Observation, call: Call) -> Command:
+    """What the reply was taken to mean when it was played, whatever the parser would make of it now."""
+    if call.error:
+        return Invalid(call.error)
+    if call.option:
+        return Choose(1 + [option.command for option in obs.view.options].index(call.option.command))
+    return Say(call.message or "")
+
+
+@dataclass
+class _RecordedTeam:
+    rules: TeamRules
+    calls: Iterator[Call]
+    styles: Sequence[Style]
+    rewrite: Rewrite
+    done: list[Reenacted] = field(default_factory=list)
+
+    def delivered(self, message: str, sender: Observation) -> str | None:
+        return self.done[-1].recorded.delivered
+
+    async def decide(self, state: TalkState, seed: int) -> TalkState:
+        while state.waiting:
+            obs, call = state.observe(seed), next(self.calls)
+            style = self.styles[place_of(state.mind(call.seat))]
+            reply = Reply(self.rewrite(obs, call.reply.text, style), compose(obs, style))
+            self.done.append(Reenacted(obs, reply, style, call))
+            state.obey(obs, reply, _command(obs, call))
+        return state
+
+
+async def reenact(
+    worker: Worker, episode: Episode, styles: Sequence[Style], rewrite: Rewrite = lambda obs, text, style: text
+) -> list[Reenacted]:
+    """Each call of a recorded team. `styles` are of its first and second seat. `rewrite` may reword a reply."""
+    team = _RecordedTeam(episode.rules, iter(episode.calls), styles, rewrite)
+    foes = Dictated(lambda state: commands_at(episode.input_log, state.at))
+    battle = Battle(worker, episode.input_log[: 1 + len(SEATS)], max_turns=episode.turns)
+    await play(battle, episode.side, team, foes, episode.seed, channel=team.delivered)
+    return team.done

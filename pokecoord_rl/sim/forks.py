@@ -39,6 +39,7 @@ class Fork:
 class Ending(NamedTuple):
     """Where a battle or a fork stopped, for one team."""
 
+    finished: bool
     result: int
     """1, -1 or 0 for won, lost or neither."""
     hp_margin: float
@@ -56,12 +57,13 @@ class Standing(NamedTuple):
     winner: int | None
     margin: float
     win_chance: float | None
+    finished: bool
 
     def seen_from(self, side: int) -> Ending:
         result = 0 if self.winner is None else 1 if self.winner == side else -1
         if side == 0:
-            return Ending(result, self.margin, self.win_chance)
-        return Ending(result, -self.margin, None if self.win_chance is None else 1 - self.win_chance)
+            return Ending(self.finished, result, self.margin, self.win_chance)
+        return Ending(self.finished, result, -self.margin, None if self.win_chance is None else 1 - self.win_chance)
 
 
 Standings = list[list[Standing]]

@@ -27,7 +27,7 @@ class Muon(torch.optim.AdamW):
     def __init__(self, model: Any, rate: float) -> None:
         named = dict(model.named_parameters())
         matrices = [named.pop(name) for name, weight in list(named.items()) if ".layers." in name and weight.ndim == 2]
-        self._momenta: dict[torch.Tensor, torch.Tensor] = {weight: torch.zeros(()) for weight in matrices}
+        self._momenta: dict[Any, torch.Tensor] = {weight: torch.zeros(()) for weight in matrices}
         super().__init__(named.values(), lr=rate, weight_decay=0)
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,29 +1,42 @@
-"""Where the trainer's battles are sampled: in its own process, or on vLLM servers, ahead of training."""
+"""Where the trainer's samples come from: its own process, or vLLM servers, which run ahead of training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-import torch
 from accelerate.utils import broadcast_object_list
-from transformers import AutoConfig
-from trl.models import unwrap_model_for_generation
+from transformers import AutoConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game.prompts.full import rules_text
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.local import LocalModel, stop_ids
+from pokecoord_rl.inference.model import Model
 from pokecoord_rl.inference.vllm import VllmModel, VllmServer
-from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.players.llm import Model
-from pokecoord_rl.rl.collector import Experience, RolloutCollector
+from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.train.publisher import Publisher
+from pokecoord_rl.train.settings import TrainerSettings
 
 _PROBE_TOKENS = 64
 """To score a prompt vLLM holds logits for every token, outside the memory that it has set aside."""
+Play = Callable[[Sequence[Model], range, int, int], list[Experience]]
+"""Given copies of the policy, the steps, a rank and the number of ranks, that rank's experience for each step."""
+
+
+class Learner(Protocol):
+    """What a source needs of the trainer."""
+
+    rank: int
+    ranks: int
+
+    @property
+    def step(self) -> int: ...
+
+    def local_model(self) -> AbstractContextManager[LocalModel]: ...
+
+    def save_adapter(self, folder: Path) -> None:
+        """It returns once all ranks have come this far."""
 
 
 class Played(NamedTuple):
@@ -36,77 +49,83 @@ class Played(NamedTuple):
 class Source(Protocol):
     """Every rank calls each method at the same point."""
 
-    def batch(self, trainer: Any, step: int) -> Played: ...
+    def batch(self, learner: Learner, steps: range) -> Played: ...
 
-    def policy(self, trainer: Any) -> AbstractContextManager[Model]: ...
+    def policy(self, learner: Learner) -> AbstractContextManager[Model]: ...
 
     def close(self) -> None: ...
 
 
 class InProcess:
-    def __init__(self, collector: RolloutCollector) -> None:
-        self._playground = collector
+    def __init__(self, play: Play) -> None:
+        self._play = play
 
-    @contextmanager
-    def policy(self, trainer: Any) -> Iterator[LocalModel]:
-        # Under ZeRO-3 this gathers the weights once, so that ranks that finish apart wait on no collective.
-        options = {"gradient_checkpointing_kwargs": trainer.args.gradient_checkpointing_kwargs}
-        with unwrap_model_for_generation(trainer.model_wrapped, trainer.accelerator, **options) as model:
-            yield LocalModel(model.eval(), trainer.processing_class)
-            model.train()
-        torch.cuda.empty_cache()
+    def policy(self, learner: Learner) -> AbstractContextManager[LocalModel]:
+        return learner.local_model()
 
-    def batch(self, trainer: Any, step: int) -> Played:
-        with self.policy(trainer) as model:
-            steps = self._playground.play([model], step, trainer.args.process_index, trainer.args.world_size)
-            return Played(steps, step, model.tokens_run)
+    def batch(self, learner: Learner, steps: range) -> Played:
+        with self.policy(learner) as model:
+            return Played(self._play([model], steps, learner.rank, learner.ranks), steps.start, model.tokens_run)
 
     def close(self) -> None:
         pass
 
 
+class _Ahead(NamedTuple):
+    adapter: str
+    sampled_at: int
+    playing: Future[list[Experience]]
+
+
 class OnServers:
     def __init__(
-        self, collector: RolloutCollector, recipe: Recipe, model: Any, tokenizer: Any, first_rank: bool
+        self,
+        play: Play,
+        settings: TrainerSettings,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        probe_text: str,
+        first_rank: bool,
     ) -> None:
-        self._playground, self._recipe = collector, recipe
-        self._servers = [VllmServer(url, recipe.vllm.concurrency) for url in recipe.vllm.servers]
-        self._chat = Chat(tokenizer, recipe.sampling.thinking, stop_ids(model))
-        self._folder = Path(recipe.output_dir) / "published"
+        self._play, self._settings = play, settings
+        self._servers = [VllmServer(url, settings.vllm.concurrency) for url in settings.vllm.servers]
+        self._chat = Chat(tokenizer, settings.sampling.thinking, stop_ids(model))
+        self._folder = Path(settings.output_dir) / "published"
         self._player = ThreadPoolExecutor(1)
-        self._ahead: dict[int, tuple[str, int, Future[list[Experience]]]] = {}
+        self._ahead: dict[int, _Ahead] = {}
         self._publisher = None
         if first_rank:
             config = AutoConfig.from_pretrained(model.name_or_path)
-            probe = self._chat.ids(rules_text(TeamRules(), "none"))[:_PROBE_TOKENS]
-            for server in self._servers if recipe.sampling.temperature != 1 else ():
+            probe = self._chat.ids(probe_text)[:_PROBE_TOKENS]
+            for server in self._servers if settings.sampling.temperature != 1 else ():
                 server.require_processed_logprobs(probe)
             self._publisher = Publisher(self._servers, self._folder, config.get_text_config() is not config, probe)
 
-    def _publish(self, trainer: Any) -> list[VllmModel]:
+    def _publish(self, learner: Learner) -> list[VllmModel]:
         saved, name = self._folder / "latest", [""]
-        trainer.save_model(str(saved), _internal_call=True)
-        trainer.accelerator.wait_for_everyone()  # no rank is still playing a batch that it has taken
+        learner.save_adapter(saved)  # after it, no rank is still playing a batch that it has taken
         if self._publisher:
-            name[0] = self._publisher.publish(saved, trainer.state.global_step)
-            self._publisher.keep_only([*name, *(adapter for adapter, _, _ in self._ahead.values())])
+            name[0] = self._publisher.publish(saved, learner.step)
+            self._publisher.keep_only([*name, *(ahead.adapter for ahead in self._ahead.values())])
         return [VllmModel(server, broadcast_object_list(name)[0], self._chat) for server in self._servers]
 
     @contextmanager
-    def policy(self, trainer: Any) -> Iterator[Model]:
-        yield self._publish(trainer)[trainer.args.process_index % len(self._servers)]
+    def policy(self, learner: Learner) -> Iterator[Model]:
+        yield self._publish(learner)[learner.rank % len(self._servers)]
 
-    def batch(self, trainer: Any, step: int) -> Played:
-        recipe, models = self._recipe, self._publish(trainer)
+    def batch(self, learner: Learner, steps: range) -> Played:
+        settings, models, size = self._settings, self._publish(learner), len(steps)
         # A batch is started only if its last step will still be within the limit.
-        horizon = step + max(0, recipe.vllm.max_staleness - recipe.steps_per_batch + 1)
-        for first in range(step, min(horizon + 1, recipe.max_steps), recipe.steps_per_batch):
+        horizon = steps.start + max(0, settings.vllm.max_staleness - size + 1)
+        for first in range(steps.start, min(horizon + 1, settings.max_steps), size):
             if first not in self._ahead:
-                place = first, trainer.args.process_index, trainer.args.world_size
-                self._ahead[first] = models[0].adapter, step, self._player.submit(self._playground.play, models, *place)
-        _, sampled_at, playing = self._ahead.pop(step)
-        steps = playing.result()
-        return Played(steps, sampled_at, sum(experience.counts["call_tokens"] for experience in steps))
+                playing = self._player.submit(
+                    self._play, models, range(first, first + size), learner.rank, learner.ranks
+                )
+                self._ahead[first] = _Ahead(models[0].adapter, steps.start, playing)
+        due = self._ahead.pop(steps.start)
+        played = due.playing.result()
+        return Played(played, due.sampled_at, int(sum(experience.sums["call_tokens"] for experience in played)))
 
     def close(self) -> None:
         for server in self._servers:

@@ -1,21 +1,24 @@
-"""TRL's GRPOTrainer, fed with rows from battles. It keeps TRL's loss, optimiser, logging and checkpoints."""
+"""TRL's GRPOTrainer, fed with rows of token ids. It keeps TRL's loss, optimiser, logging and checkpoints."""
 
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate.utils import gather_object
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer
+from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import use_adapter
 
-from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.rl.collector import figures
+from pokecoord_rl.inference.local import LocalModel
+from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Row, Sample, bucket, build_rows
 from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
+from pokecoord_rl.train.settings import TrainerSettings
 from pokecoord_rl.train.sources import Played, Source
 
 _SHARED_KEYS = {"output_dir", "seed", "max_steps", "learning_rate", "lr_scheduler_type", "warmup_steps", "bf16"}
@@ -23,11 +26,11 @@ _SHARED_KEYS |= {"max_grad_norm", "beta", "epsilon", "epsilon_high", "save_steps
 _FILLER = Row([0, 0], [0, 1], [2, 2], [0, 1], [0, 0], [0, 0], [0, 0])
 
 
-def grpo_config(recipe: Recipe) -> GRPOConfig:
+def grpo_config(settings: TrainerSettings) -> GRPOConfig:
     return GRPOConfig(
-        **recipe.model_dump(include=_SHARED_KEYS),
-        activation_checkpointing=recipe.gradient_checkpointing,
-        temperature=recipe.sampling.temperature,
+        **settings.model_dump(include=_SHARED_KEYS),
+        activation_checkpointing=settings.gradient_checkpointing,
+        temperature=settings.sampling.temperature,
         loss_type="dapo",  # the mean over all ranks' sampled tokens, however they are split into rows
         # TRL's data loader only counts the steps; a step's draws follow from its number.
         num_generations=2,
@@ -42,29 +45,49 @@ def grpo_config(recipe: Recipe) -> GRPOConfig:
     )
 
 
-class TeamTrainer(GRPOTrainer):
-    def __init__(self, model: Any, tokenizer: Any, arguments: GRPOConfig, recipe: Recipe, source: Source) -> None:
+class RowTrainer(GRPOTrainer):
+    def __init__(
+        self, model: Any, tokenizer: Any, arguments: GRPOConfig, settings: TrainerSettings, source: Source
+    ) -> None:
         # Exactly one epoch, so that a finished run which is resumed takes no further step.
-        steps = Dataset.from_dict({"prompt": [""] * recipe.max_steps * arguments.world_size})
+        steps = Dataset.from_dict({"prompt": [""] * settings.max_steps * arguments.world_size})
         super().__init__(model, _no_reward, arguments, steps, processing_class=tokenizer)
-        self.recipe, self.source = recipe, source
-        self.step_figures: dict[str, Any] = {}
+        self.settings, self.source = settings, source
+        self.rank, self.ranks = arguments.process_index, arguments.world_size
+        self.step_figures: dict[str, float | None] = {}
+        self.step_experiences: list[Experience] = []
+        """Of all ranks in the last step, without their samples."""
         self._played: Played
         self._batch: Batch
         self._gap = torch.zeros(())
 
+    @property
+    def step(self) -> int:
+        return self.state.global_step
+
+    @contextmanager
+    def local_model(self) -> Iterator[LocalModel]:
+        # Under ZeRO-3 this gathers the weights once, so that ranks that finish apart wait on no collective.
+        options = {"gradient_checkpointing_kwargs": self.args.gradient_checkpointing_kwargs}
+        with unwrap_model_for_generation(self.model_wrapped, self.accelerator, **options) as model:
+            yield LocalModel(model.eval(), self.processing_class)
+            model.train()
+        torch.cuda.empty_cache()
+
+    def save_adapter(self, folder: Path) -> None:
+        self.save_model(str(folder), _internal_call=True)
+        self.accelerator.wait_for_everyone()
+
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> torch.Tensor:
-        step, started = self.state.global_step, time.perf_counter()
-        within = step % self.recipe.steps_per_batch
+        step, size, started = self.step, self.settings.steps_per_batch, time.perf_counter()
+        within = step % size
         if within == 0:
-            self._played = self.source.batch(self, step)
+            self._played = self.source.batch(self, range(step, step + size))
         played, experience = time.perf_counter(), self._played.steps[within]
         loss = self.learn(model, experience.samples)
-        everyone = gather_object([replace(experience, samples=[])])
-        self.step_figures |= figures(everyone) | {
-            "draws": sorted(draw for each in everyone for draw in each.draws),
+        self.step_experiences = gather_object([replace(experience, samples=[])])
+        self.step_figures |= {
             "model_tokens": sum(gather_object([0 if within else self._played.tokens_run])),
-            "call_tokens": sum(each.counts["call_tokens"] for each in everyone),
             "staleness": step - self._played.sampled_at,
             "time/play": played - started,
             "time/train": time.perf_counter() - played,
@@ -73,8 +96,8 @@ class TeamTrainer(GRPOTrainer):
 
     def learn(self, model: Any, samples: Sequence[Sample]) -> torch.Tensor:
         """Accumulates one step's gradient. Ranks make equally many passes, with weightless filler if need be."""
-        rows = build_rows(samples, merging_for(self.model.config, self.recipe.batch_tokens))
-        buckets = bucket(rows, self.recipe.batch_tokens)
+        rows = build_rows(samples, merging_for(self.model.config, self.settings.batch_tokens))
+        buckets = bucket(rows, self.settings.batch_tokens)
         sizes = gather_object([(len(buckets), sum(len(row.targets) for row in rows))])
         passes, tokens = max(1, *(count for count, _ in sizes)), sum(count for _, count in sizes)
         total, self._gap = torch.zeros((), device=self.args.device), torch.zeros((), device=self.args.device)

@@ -10,20 +10,20 @@ warm_start: {teacher: "bot:novice", battles: 16, replies_per_call: 8, rows_per_s
 
 mode: one-message
 style: {wording: brief, hints: damage}
-sampling: {max_tokens: 14}
+sampling: {temperature: 0.7, max_tokens: 14}
 starts: {script: all-round, candidates: 3, share: 1}
 
 credit: call
 forks: {turns: 1, script: all-round, lucks: 4}
-reward: {win: 1, value_model: builtin, invalid_reply: -0.05, thousand_tokens: -1}
-num_generations: 8
+reward: {win: 1, value_model: builtin, invalid_reply: -0.1, thousand_tokens: -1}
+num_generations: 6
 
-max_steps: 90
+max_steps: 80
 draws_per_step: 4
-steps_per_batch: 3
+steps_per_batch: 4
 learning_rate: 3e-4
 epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 512
-save_steps: 90
+save_steps: 80
 evaluation: {battles: 400, temperature: 0.5, concurrency: 128}

@@ -5,7 +5,7 @@ import pytest
 
 from pokecoord_rl.cli import main
 from pokecoord_rl.files import read_json
-from tests.models.chat_server import legal_play, serving
+from tests.inference.chat_server import legal_play, serving
 
 HEAVY = {"torch", "transformers", "trl", "numpy", "scipy", "poke_env", "openai", "pydantic", "wandb", "pettingzoo"}
 

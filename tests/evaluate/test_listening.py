@@ -10,7 +10,7 @@ from pokecoord_rl.files import read_json
 from pokecoord_rl.players import bots
 from pokecoord_rl.rollout.records import read_records, shown
 from tests.evaluate.studies import play
-from tests.models.chat_server import completion, serving
+from tests.inference.chat_server import completion, serving
 
 
 def listening(out, **keys):

@@ -16,7 +16,7 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.server import ServerModel
 from pokecoord_rl.rollout.records import read_records, shown
 from tests.evaluate.studies import play, results, start, wait_until
-from tests.models.chat_server import completion, legal_play, serving
+from tests.inference.chat_server import completion, legal_play, serving
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

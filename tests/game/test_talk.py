@@ -3,6 +3,7 @@ import re
 import pytest
 
 from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.game.talk import lose
 from tests.game.playing import answer, mon, opening, play, prompt_of, talk_state
 
@@ -114,3 +115,32 @@ def test_a_copy_goes_its_own_way(battle):
     answer(fork, "SAY hi")
     answer(fork, "CHOOSE 1")
     assert (everything(state), state.choices) == (before, {})
+
+
+@pytest.mark.parametrize(("opener", "order"), [("first", ["p1", "p3"]), ("second", ["p3", "p1"])])
+def test_a_fixed_opener_opens_every_turn(battle, opener, order):
+    for _ in range(2):
+        assert talk_state(battle, changes=Talk(opener=opener)).waiting == order
+        play(battle)
+
+
+@pytest.mark.parametrize("wording", ["full", "brief"])
+@pytest.mark.parametrize("first", ["SAY pincer", "CHOOSE 2"])
+def test_when_both_reply_at_once_the_second_reads_the_same_whatever_the_first_did(battle, first, wording):
+    state, untouched = (talk_state(battle, changes=Talk(simultaneous=True)) for _ in range(2))
+    answer(state, first, wording=wording)
+    untouched.waiting.reverse()
+    assert everything(state, wording=wording) == everything(untouched, wording=wording)
+
+
+def test_replies_of_a_round_arrive_together_and_once(battle):
+    state = talk_state(battle, changes=Talk(simultaneous=True, messages=7))
+    for text in ("SAY a1", "hm", "SAY b1", "SAY a2"):
+        answer(state, text)
+    assert (state.observe(0).received, state.observe(0).messages_left) == (["a1"], 6)
+    answer(state, "SAY b2")
+    assert [everything(state).count(f'says: "{text}"') for text in ("b1", "b2")] == [1, 1]
+    answer(state, "CHOOSE 1")
+    assert state.observe(0).may_speak and "chose" not in prompt_of(state).user
+    answer(state, "SAY too late")
+    assert not state.observe(0).may_speak and "Your partner chose" in prompt_of(state).user

@@ -1,13 +1,16 @@
 import asyncio
+from collections import Counter
 
 import pytest
+from scipy.stats import chisquare
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.labels import full_name
 from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.match import Lineup, Match
+from pokecoord_rl.rollout.loop import Lineup, play
+from pokecoord_rl.types import Reply
 from tests.game.playing import answer, mon, opening, talk_state
 
 
@@ -15,14 +18,14 @@ def lineup(name, hints="none", **rules):
     return Lineup(Bot(SCRIPTS[name], hints), Bot(SCRIPTS[name], hints), TeamRules(**rules))
 
 
-def matches(worker, team, foes, battles):
+def episodes(worker, team, foes, battles):
     for number in range(battles):
         draw, side = Draw("eval", 0, number // 2), number % 2
-        yield asyncio.run(Match(Battle(worker, draw.inputs(worker, side)), side, team, foes, draw.derive(side)).play())
+        yield asyncio.run(play(Battle(worker, draw.inputs(worker, side)), side, team, foes, draw.derive(side)))
 
 
 def win_rate(worker, team, foes, battles):
-    return sum(match.battle.result(match.side) == "win" for match in matches(worker, team, foes, battles)) / battles
+    return sum(episode.result == 1 for episode in episodes(worker, team, foes, battles)) / battles
 
 
 def choices(worker, name, teams, **rules):
@@ -62,8 +65,8 @@ def test_a_blind_talker_does_what_its_partner_advises_and_guesses_without_talk(w
 @pytest.mark.parametrize("name", SCRIPTS)
 @pytest.mark.parametrize("sight", ["field", "blind"])
 def test_bots_give_no_invalid_reply(worker, name, sight):
-    played = matches(worker, lineup(name, "damage", sight=sight), lineup("max-damage"), 4)
-    assert {call.error for match in played for call in match.calls} == {None}
+    played = episodes(worker, lineup(name, "damage", sight=sight), lineup("max-damage"), 4)
+    assert {call.error for episode in played for call in episode.calls} == {None}
 
 
 @pytest.mark.parametrize(
@@ -79,3 +82,17 @@ def test_max_damage_beats_the_simpler_bots(worker, foe, least, battles):
     rate = win_rate(worker, lineup("max-damage"), lineup(foe), battles)
     print(f"max-damage wins {rate:.1%} of {battles} against {foe}")
     assert rate >= least
+
+
+def test_eager_tera_uses_it_on_its_first_turn_and_then_plays_as_max_damage(worker):
+    (episode,) = episodes(worker, lineup("eager-tera"), lineup("max-damage"), 1)
+    assert [(call.turn, call.seat) for call in episode.calls if call.option.tera] == [(1, "p1"), (1, "p3")]
+
+
+def test_the_novice_teaches_no_preference(worker):
+    with Battle(worker, opening(p1=[mon("Mew", "tackle,splash")])) as battle:
+        state = talk_state(battle, mode="no-chat")
+        replies = [SCRIPTS["novice"](state.observe(seed), "damage") for seed in range(1000)]
+        counts = Counter(state.copy().answer(state.observe(0), Reply(reply)).option for reply in replies)
+    assert counts.keys() == set(state.views["p1"].options) and chisquare(list(counts.values())).pvalue > 0.01
+    assert {"Choose weak Tackle left", "Choose reckless Tackle partner Tera", "Choose harmless Splash"} < set(replies)

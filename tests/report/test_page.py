@@ -1,6 +1,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import orjson
 import pytest
@@ -13,7 +14,8 @@ from pokecoord_rl.files import read_json
 from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.page import battle_page, write_report
 from pokecoord_rl.report.showdown import showdown_replay
-from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.rollout.records import from_record, read_records, to_line
+from pokecoord_rl.types import Branch, Reply
 from tests.report.folders import MARKUP, Chatterbox, play_bots, play_model
 
 expect.set_options(timeout=30_000)
@@ -175,7 +177,7 @@ def test_the_page_exports_the_same_replay_as_the_command_line(visit, chatty):
     page = visit(write_report(chatty))
     with page.expect_download() as download:
         page.click("#export")
-    assert download.value.path().read_text(encoding="utf-8") == showdown_replay(first_battle(chatty))
+    assert download.value.path().read_text(encoding="utf-8") == showdown_replay(from_record(first_battle(chatty)))
 
 
 def test_an_unfinished_run_shows_its_battles_and_no_figures(visit, talker, tmp_path):
@@ -222,6 +224,22 @@ def test_a_training_run_has_curves_and_a_choice_of_checkpoint(visit, tmp_path):
     expect(page.locator(".said")).to_have_count(2)
     page.select_option("#evaluation", label="step 2 against max-damage")
     expect(page.locator(".said")).to_have_count(0)
+
+
+def test_a_decisions_versions_stand_side_by_side_and_show_which_went_up(visit, chatty, tmp_path):
+    episode = from_record(first_battle(chatty))
+    turn = episode.team_turns[0]
+    good, bad = (replace(turn.calls[0], reply=Reply(text), advantage=a) for text, a in ((MARKUP, 0.5), ("no", -0.25)))
+    episode.team_turns = [turn._replace(branches=[Branch([bad], 0.0), Branch([good], 0.75), Branch([bad], 0.0)])]
+    (tmp_path / "recipe.json").write_text("{}")
+    RunFolder(tmp_path).episodes.add(7, [to_line(episode)], 1e9)
+    page = visit(write_report(tmp_path))
+    best, worst = page.locator(".version").all()
+    assert best.bounding_box()["y"] == worst.bounding_box()["y"]
+    expect(best.locator(".up span")).to_have_text(MARKUP)
+    expect(best).to_contain_text("▲ +0.500")
+    expect(worst).to_contain_text("Reward +0.000 ×2")
+    expect(worst.locator(".down")).to_contain_text("▼ -0.250")
 
 
 @pytest.mark.parametrize("battles", [20, pytest.param(2000, marks=pytest.mark.full)])

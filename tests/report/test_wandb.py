@@ -44,7 +44,7 @@ def copy(path):
 
 def test_a_run_without_an_account_is_one_offline_run_across_a_requeue(tmp_path, tmp_path_factory):
     keys = unbroken_run(tmp_path_factory).again(tmp_path / "run", report_to="wandb", save_steps=100)
-    keys["evaluation"] = {"battles": 2, "inline": False}
+    keys["evaluation"] = {"battles": 4, "inline": False}
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "STOP").touch()
     assert column(rows_of(train(keys)), "step") == [1]
@@ -72,9 +72,11 @@ def test_the_run_has_every_key_that_the_dashboard_plots(folder, tmp_path):
     panels = [panel for section in workspace.sections for panel in section.panels]
     for plot in (panel for panel in panels if hasattr(panel, "y")):
         assert any({plot.x, *plot.y} <= row.keys() for row in rows), plot.title
-    (table,) = (panel.table_name for panel in panels if hasattr(panel, "table_name"))
+    table, samples = (panel.table_name for panel in panels if hasattr(panel, "table_name"))
     ((battle,),) = (panel.media_keys for panel in panels if hasattr(panel, "media_keys"))
     assert (column(rows, table), column(rows, battle)) == (["table-file"] * 4, ["html-file"] * 4)
+    assert column(rows, samples) == ["table-file"] * 3
+    assert len(column(rows, "own/turns")) == len(column(rows, "eval/max-damage/own/turns")) == 4
 
 
 def test_rows_that_a_kill_tore_off_are_logged_again_and_replayed_steps_are_not(folder, tmp_path):

@@ -8,10 +8,10 @@ from pokecoord_rl.game.settings import Style
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.records import read_records, shown
+from pokecoord_rl.rollout.records import read_episodes, read_records, shown, to_line
 from pokecoord_rl.rollout.reenact import reenact
 from tests.evaluate.studies import play
-from tests.models.chat_server import completion, legal_play, serving
+from tests.inference.chat_server import completion, legal_play, serving
 
 
 def test_first_failure_stops_the_other_jobs():
@@ -38,8 +38,9 @@ def test_reenacting_a_record_recovers_every_prompt(worker, tmp_path, style):
     with serving(lambda request: legal_play(request) if request["seed"] % 5 else completion("Hmm.")) as server:
         keys = {"modes": ["free-chat", "central"], "sight": "blind", "style": style, "battles": 2}
         play(tmp_path, team=f"openai:m@{server.url}", **keys)
-    for record in read_records(tmp_path):
-        again = [reply.prompt.messages() for _, reply, _ in reenact(worker, record, Style(**style))]
+    for record, episode in zip(read_records(tmp_path), read_episodes(tmp_path), strict=True):
+        assert orjson.loads(to_line(episode)) == record
+        again = [each.reply.prompt.messages() for each in asyncio.run(reenact(worker, episode, [Style(**style)] * 2))]
         assert again == [shown(record["calls"], n) for n in range(len(record["calls"]))]
 
 

@@ -67,6 +67,6 @@ def test_a_forks_standing_is_the_margin_of_playing_it(worker):
     ((hits, idles, again),) = score(worker, inputs, [Fork(len(inputs), [hit, idle, hit], LUCKS, Playout(1))])
     with Battle(worker, inputs) as battle:
         battle.step(dict.fromkeys(("p2", "p3", "p4"), "move splash") | hit)
-    assert hits == again == [(None, battle.margin(0), None)] * 2
-    assert hits[0].seen_from(1) == (0, pytest.approx(-100 / 651 / 6), None)
+    assert hits == again == [(None, battle.margin(0), None, False)] * 2
+    assert hits[0].seen_from(1) == (False, 0, pytest.approx(-100 / 651 / 6), None)
     assert idles[0].margin == pytest.approx(0)

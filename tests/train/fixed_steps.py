@@ -7,11 +7,11 @@ import torch
 
 from pokecoord_rl.inference.local import load_model
 from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.pipeline.run import with_adapter
-from pokecoord_rl.rl.collector import Experience
+from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Sample
+from pokecoord_rl.train.adapter import with_adapter
 from pokecoord_rl.train.sources import InProcess, Played
-from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+from pokecoord_rl.train.trainer import RowTrainer, grpo_config
 from pokecoord_rl.types import Tokens
 
 # For each step, the rows of the first rank and of the second.
@@ -25,7 +25,8 @@ def _sample(rng):
 
 
 class _Fixed(InProcess):
-    def batch(self, trainer, step):
+    def batch(self, trainer, steps):
+        (step,) = steps
         rng = random.Random(step)
         shares = [[_sample(rng) for _ in range(count)] for count in ROWS[step]]
         # Only the first rank's rows branch, so the ranks take different paths through a recurrent layer.
@@ -47,7 +48,7 @@ def train(model, out):
             weight.data.normal_(0, 0.05, generator=noise)
     if arguments.process_index == 0:
         policy.save_pretrained(Path(out) / "checkpoint-0")
-    trainer = TeamTrainer(policy, tokenizer, arguments, recipe, _Fixed(None))
+    trainer = RowTrainer(policy, tokenizer, arguments, recipe, _Fixed(None))
     if plugin := trainer.accelerator.state.deepspeed_plugin:  # or weights this small would never be gathered in step
         plugin.deepspeed_config["zero_optimization"]["stage3_param_persistence_threshold"] = 0
     trainer.train()

@@ -137,6 +137,7 @@ def _unbroken_run(home):
     from tests.tiny import save_tiny, tiny_recipe
 
     settings = {"max_steps": 3, "beta": 0.01, "lr_scheduler_type": "linear", "skip_equal_groups": False}
+    settings |= {"metrics": ["tests.tiny:turns"], "evaluation": {"battles": 4}}
     keys = tiny_recipe(save_tiny(home / "model"), home / "run", **settings)
     output = succeed(_timed_training, write_recipe(keys), home=home)
     return Unbroken(keys, RunFolder(home / "run"), float(output.split()[-1]))

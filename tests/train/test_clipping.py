@@ -7,9 +7,9 @@ import torch
 
 from pokecoord_rl.inference.local import load_model
 from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.pipeline.run import with_adapter
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.train.trainer import TeamTrainer, grpo_config
+from pokecoord_rl.train.adapter import with_adapter
+from pokecoord_rl.train.trainer import RowTrainer, grpo_config
 from pokecoord_rl.types import Tokens
 from tests.tiny import save_tiny
 
@@ -22,7 +22,7 @@ def trainer(tmp_path_factory):
     lora = {"last_layers": 1, "target_modules": ["v_proj"]}
     recipe = Recipe(model=save_tiny(home), output_dir=str(home / "run"), epsilon=0.2, epsilon_high=0.5, lora=lora)
     model, tokenizer = load_model(recipe.model, torch.float32)
-    trainer = TeamTrainer(with_adapter(model, recipe), tokenizer, grpo_config(recipe), recipe, None)
+    trainer = RowTrainer(with_adapter(model, recipe), tokenizer, grpo_config(recipe), recipe, None)
     trainer.current_gradient_accumulation_steps = 1
     return trainer
 

@@ -54,7 +54,7 @@ def test_a_killed_run_resumes_to_the_adapter_of_an_unbroken_one(kill, unbroken, 
 
 
 def test_sigusr1_saves_and_stops_and_another_process_evaluates_the_checkpoints(unbroken, tmp_path):
-    keys = unbroken.again(tmp_path / "run", save_steps=100, evaluation={"battles": 2, "inline": False})
+    keys = unbroken.again(tmp_path / "run", save_steps=100, evaluation={"battles": 4, "inline": False})
     said = succeed(interrupted.at_file, write_recipe(keys), "run/draws.jsonl", 1, signal.SIGUSR1, home=tmp_path)
     folder = RunFolder(tmp_path / "run")
     assert "Stopped at checkpoint-2" in said

@@ -9,7 +9,7 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.local import load_model
 from pokecoord_rl.inference.vllm import VllmServer
 from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.pipeline.run import with_adapter
+from pokecoord_rl.train.adapter import with_adapter
 from pokecoord_rl.train.publisher import Publisher
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import launched_ranks, train

@@ -15,6 +15,7 @@ from pokecoord_rl.evaluate.leaderboard.suites import suite_of
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.summary import Tally
+from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.rollout.records import FORMAT_VERSION
 
 ANCHOR = "bot:max-damage"
@@ -79,6 +80,8 @@ def _read_run(home: Path, mode: str | None) -> _Run:
     arms = [arm.name for arm in study.arms]
     if (mode not in arms) if mode else len(arms) > 1:
         raise PokecoordError(f"{home} has played {', '.join(arms)}. Pick one of its modes with --mode.")
+    if study.talk != Talk():
+        raise PokecoordError(f"Ratings need both teams under the same rules, but in {home} the team has its own talk.")
     arm = mode or arms[0]
     # The anchor neither talks nor listens, so its mode changes nothing.
     anchored = settings["opponent"]["spec"] == ANCHOR

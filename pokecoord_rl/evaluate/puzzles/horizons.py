@@ -26,7 +26,7 @@ def check_horizons(worker: Worker, count: int, seed: int) -> list[dict[str, Any]
     rows = []
     for number in itertools.count():
         rng = random.Random(number)
-        position = rng.choice(list(positions(worker, Draw("train-puzzle", seed, number))))
+        position = rng.choice(positions(worker, Draw("train-puzzle", seed, number)))
         seat, commands = rng.choice(list(position.options.items()))
         commands = rng.sample(commands, min(_OPTIONS, len(commands)))
         fork = worker, position.inputs, position.side, [position.habits | {seat: command} for command in commands]

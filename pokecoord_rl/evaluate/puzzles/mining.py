@@ -1,5 +1,6 @@
 """Finds coordination puzzles in battles between max-damage bots."""
 
+import asyncio
 import itertools
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -9,8 +10,10 @@ from scipy.stats import sem
 
 from pokecoord_rl.evaluate.puzzles.scoring import Choices, Puzzle, values
 from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.players.bots import hardest_hit
 from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.rollout.loop import Dictated, play
 from pokecoord_rl.sim.worker import Worker
 
 CLEAR_GAP = 0.04
@@ -29,17 +32,24 @@ class Position(NamedTuple):
     """What the bot chooses in each of the four seats."""
 
 
-def positions(worker: Worker, draw: Draw) -> Iterator[Position]:
+def positions(worker: Worker, draw: Draw) -> list[Position]:
     """The turns of one battle at which both seats of the team have a choice."""
-    side = draw.number % 2
-    with Battle(worker, draw.inputs(worker, side)) as battle:
-        while not battle.ended:
-            ours, theirs = ([battle.accepted(view) for view in battle.views(s, "full")] for s in (side, 1 - side))
-            habits = {view.seat: hardest_hit(view).command for view in ours + theirs}
-            options = {view.seat: [option.command for option in view.options] for view in ours}
-            if sum("active" in view.request and len(view.options) > 1 for view in ours) == 2:
-                yield Position(list(battle.sim.inputs), side, options, habits)
-            battle.step(habits)
+    side, found = draw.number % 2, []
+    battle = Battle(worker, draw.inputs(worker, side))
+
+    def habits(state: TalkState) -> Choices:
+        return {seat: hardest_hit(battle.accepted(view)).command for seat, view in state.views.items()}
+
+    async def note(ours: TalkState, theirs: TalkState) -> TalkState:
+        views = [battle.accepted(view) for view in ours.views.values()]
+        ours.dictate(habits(ours))
+        if sum("active" in view.request and len(view.options) > 1 for view in views) == 2:
+            options = {view.seat: [option.command for option in view.options] for view in views}
+            found.append(Position(list(battle.sim.inputs), side, options, ours.commands | theirs.commands))
+        return ours
+
+    asyncio.run(play(battle, side, Dictated(habits), Dictated(habits), 0, brancher=note))
+    return found
 
 
 def _best_and_alone(worker: Worker, position: Position) -> tuple[Choices, Choices] | None:
@@ -67,7 +77,7 @@ def mine(worker: Worker, stream: Literal["puzzle", "train-puzzle"], seed: int) -
     for number in itertools.count():
         draw = Draw(stream, seed, number)
         opening = len(draw.inputs(worker, number % 2))
-        for position in list(positions(worker, draw)):
+        for position in positions(worker, draw):
             if pairs := _best_and_alone(worker, position):
                 foes = {seat: command for seat, command in position.habits.items() if seat not in position.options}
                 where: dict[str, Any] = {"stream": stream, "seed": seed, "draw": number, "side": position.side}

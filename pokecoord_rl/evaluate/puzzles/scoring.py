@@ -15,11 +15,10 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.files import read_text
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import Mode, TeamRules
-from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.players.specs import Roster, Spec
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.match import Lineup
+from pokecoord_rl.rollout.loop import Dictated, Lineup, commands_at, play
 from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION
@@ -96,12 +95,18 @@ def score_team(
     async def solve(number: int) -> None:
         puzzle = puzzles[number]
         inputs, pairs = puzzle.input_log(worker), [puzzle.best, puzzle.alone]
-        with Battle(worker, inputs) as battle:
-            for lineup, errors in zip(lineups, invalid, strict=True):
-                state = TalkState.begin(lineup.rules, battle.views(puzzle.side, "full"), len(inputs), battle.refusal)
-                await lineup.decide(state, Draw(puzzle.stream, puzzle.seed, puzzle.draw).derive("calls"))
-                pairs.append(state.commands)
-                errors += [call.error is not None for call in state.calls]
+        seed, foes = Draw(puzzle.stream, puzzle.seed, puzzle.draw).derive("calls"), Dictated(lambda _: puzzle.foes)
+        for lineup, errors in zip(lineups, invalid, strict=True):
+            episode = await play(
+                Battle(worker, inputs),
+                puzzle.side,
+                lineup,
+                foes,
+                seed,
+                until=lambda now: len(now.sim.inputs) > len(inputs),
+            )
+            pairs.append(commands_at(episode.input_log, len(inputs)))
+            errors += [call.error is not None for call in episode.calls]
         worth = values(worker, inputs, puzzle.side, [pair | puzzle.foes for pair in pairs], "judge", _JUDGING_LUCKS)
         regrets[number] = (worth[0] - worth[1:]).mean(axis=1)
 

@@ -8,7 +8,7 @@ from pokecoord_rl.config import differences
 from pokecoord_rl.errors import PokecoordError, nearest
 from pokecoord_rl.evaluate.study.folder import read_summary
 from pokecoord_rl.evaluate.study.summary import Summary, Tally
-from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.rollout.records import read_episodes
 
 _DRAWS = ("stream", "seed", "battles", "teams", "showdown_version")
 
@@ -46,9 +46,9 @@ def _arm(folder: Path, summary: Summary, wanted: str | None) -> str:
 def read_tally(folder: Path, arm: str, battles: int) -> Tally:
     """One arm of a finished run."""
     tally = Tally(battles // 2)
-    for record in read_records(folder):
-        if record["arm"] == arm and record["draw"] < battles // 2:
-            tally.add(record)
+    for episode in read_episodes(folder):
+        if episode.arm == arm and episode.draw < battles // 2:
+            tally.add(episode)
     if tally.sums["battles"] != battles:
         raise PokecoordError(f"{folder} has {tally.sums['battles']} battles of {arm}, not {battles}. Resume the run.")
     return tally

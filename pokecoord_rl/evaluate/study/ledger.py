@@ -10,13 +10,14 @@ import orjson
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.plan import Key
-from pokecoord_rl.rollout.records import FORMAT_VERSION, Record
+from pokecoord_rl.rollout.records import FORMAT_VERSION, from_record
+from pokecoord_rl.types import Episode
 
 
 class Ledger:
     """Remembers only where each battle lies. `count` sees each battle once, whether it was found or is new."""
 
-    def __init__(self, path: Path, wanted: Iterable[Key], count: Callable[[Record], None]) -> None:
+    def __init__(self, path: Path, wanted: Iterable[Key], count: Callable[[Episode], None]) -> None:
         self._path, self._count, self._files = path, count, ExitStack()
         self._places: dict[Key, tuple[BinaryIO, int] | None] = dict.fromkeys(wanted)
 
@@ -44,7 +45,7 @@ class Ledger:
             try:
                 if line.strip():
                     self._note(line, file, offset)
-            except (orjson.JSONDecodeError, KeyError, TypeError):
+            except (orjson.JSONDecodeError, LookupError, TypeError, ValueError):
                 raise PokecoordError(
                     f"{file.name}, line {number}, is not a battle record. Delete that line and it is played again."
                 ) from None
@@ -60,7 +61,7 @@ class Ledger:
             raise PokecoordError(f"{file.name} holds a battle of another study: draw {key.draw} of {key.arm}.")
         if key in self._places and self._places[key] is None:
             self._places[key] = file, offset
-            self._count(record)
+            self._count(from_record(record))
 
     def append(self, line: bytes) -> None:
         offset = self._own.seek(0, os.SEEK_END)

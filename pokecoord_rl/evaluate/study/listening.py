@@ -16,19 +16,20 @@ from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.files import write_json
 from pokecoord_rl.game.prompts.compose import compose
-from pokecoord_rl.game.prompts.labels import option_numbers
-from pokecoord_rl.game.prompts.replies import Choose, parse
-from pokecoord_rl.game.settings import Style
-from pokecoord_rl.game.state.view import PARTNER, SIDES
+from pokecoord_rl.game.prompts.replies import Choose
+from pokecoord_rl.game.settings import Style, Talk
+from pokecoord_rl.game.state.view import place_of
+from pokecoord_rl.game.talk import command_of
 from pokecoord_rl.players.player import Player
+from pokecoord_rl.players.seats import Seat
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
-from pokecoord_rl.rollout.records import FORMAT_VERSION, Record, read_records
-from pokecoord_rl.rollout.reenact import reenact
+from pokecoord_rl.rollout.records import FORMAT_VERSION, read_episodes
+from pokecoord_rl.rollout.reenact import Reenacted, reenact
 from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
-from pokecoord_rl.types import Observation, Reply, Said
+from pokecoord_rl.types import Episode, Observation, Reply, Said
 
 LISTENING = "listening.json"
 Exchange = Sequence[tuple[Observation, Reply]]
@@ -51,7 +52,7 @@ def measure_listening(
     folder.read_summary(out)
     plan = _plan_of(out, overrides)
     draws, arms = min(battles, plan.study.battles) // 2, [arm.name for arm in plan.study.arms]
-    sent = _sent(record for record in read_records(out) if record["draw"] < draws)
+    sent = _sent(episode for episode in read_episodes(out) if episode.draw < draws)
     # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by asking again.
     sums = {arm: np.zeros((2, draws, 3)) for arm in arms}
     with folder.sole_writer(out), Worker() as worker:
@@ -59,17 +60,19 @@ def measure_listening(
         seats = [(roster.player(spec), spec.style) for spec in (plan.team, plan.partner)]
         with progress_bar(2 * draws * len(arms), 0, str, progress) as advance:
 
-            async def measure(record: Record) -> None:
-                arm, draw, team = record["arm"], record["draw"], SIDES[record["side"]]
+            async def measure(episode: Episode) -> None:
+                heard_something = any(call.delivered for call in episode.calls)
+                reenacted = await reenact(worker, episode, [style for _, style in seats]) if heard_something else []
                 for place, (player, style) in enumerate(seats):
-                    others = [message for n, message in sent.get((arm, 1 - place), ()) if n != draw]
-                    for exchange in list(_informed_choices(worker, record, team[place], style)):
+                    others = [message for n, message in sent.get((episode.arm, 1 - place), ()) if n != episode.draw]
+                    for exchange in _informed_choices(reenacted, place):
                         if replaced := _with_other_messages(exchange, others, style):
-                            sums[arm][place, draw] += (1, *await _changes(player, exchange[-1][0], replaced))
+                            changes = await _changes(player, exchange[-1][0], replaced)
+                            sums[episode.arm][place, episode.draw] += (1, *changes)
                 advance()
 
-            records = (record for record in read_records(out) if record["draw"] < draws)
-            asyncio.run(collect(records, measure, plan.study.concurrency))
+            episodes = (episode for episode in read_episodes(out) if episode.draw < draws)
+            asyncio.run(collect(episodes, measure, plan.study.concurrency))
         results = [{"arm": arm, "battles": 2 * draws, **_result(sums[arm])} for arm in arms]
         listening = {"format_version": FORMAT_VERSION, "results": results}
         write_json(out / LISTENING, listening)
@@ -77,33 +80,32 @@ def measure_listening(
 
 
 def _plan_of(out: Path, overrides: Mapping[str, Any]) -> Plan:
-    """The records hold the teams, and the opponent is not asked again, so neither has to be at hand."""
+    """The records hold the teams and what arrived, so only the team's players need be at hand."""
     study, settings = folder.read_study(out)
-    plan = Plan.of(study.model_copy(update={**overrides, "teams": None, "opponent": "bot:max-damage"}))
-    if changed := differences(settings, plan.settings() | {key: settings[key] for key in ("teams", "opponent")}):
+    unneeded: dict[str, Any] = {"teams": None, "opponent": "bot:max-damage", "metrics": [], "talk": Talk()}
+    seats = study.seats.model_copy(update={"opponent": Seat()})
+    plan = Plan.of(study.model_copy(update={**overrides, **unneeded, "seats": seats}))
+    if changed := differences(settings, plan.settings() | {key: settings.get(key) for key in (*unneeded, "channel")}):
         raise PokecoordError(f"Listening needs the players that played. In {out}, {'; '.join(changed)}.")
     return plan
 
 
-def _sent(records: Iterable[Record]) -> dict[tuple[str, int], Sent]:
+def _sent(episodes: Iterable[Episode]) -> dict[tuple[str, int], Sent]:
     """By arm, and by the sender's place in its team."""
     sent: dict[tuple[str, int], list[tuple[int, str]]] = {}
-    for record in records:
-        for call in record["calls"]:
-            if call["kind"] == "say":
-                sender = record["arm"], SIDES[record["side"]].index(call["seat"])
-                sent.setdefault(sender, []).append((record["draw"], call["message"]))
+    for episode in episodes:
+        for call in episode.calls:
+            if call.message:
+                sent.setdefault((episode.arm, place_of(call.seat)), []).append((episode.draw, call.message))
     return dict(sent)
 
 
-def _informed_choices(worker: Worker, record: Record, seat: str, style: Style) -> Iterator[Exchange]:
-    if not any(call["seat"] == PARTNER[seat] and call.get("delivered") for call in record["calls"]):
-        return
+def _informed_choices(reenacted: Iterable[Reenacted], place: int) -> Iterator[Exchange]:
     exchange: Exchange = ()
-    for obs, reply, call in reenact(worker, record, style):
-        if call["seat"] == seat:
+    for obs, reply, _, call in reenacted:
+        if place_of(call.seat) == place:
             exchange = [*(earlier for earlier in exchange if earlier[0].at == obs.at), (obs, reply)]
-            if call["kind"] == "choose" and not call.get("fallback") and obs.received:
+            if call.kind == "choose" and not call.fallback and obs.received:
                 yield exchange
 
 
@@ -135,8 +137,7 @@ async def _changes(player: Player, original: Observation, replaced: Observation)
 
 async def _outcome(player: Player, obs: Observation) -> Choose | type:
     """All messages count as one outcome, and all invalid replies as another."""
-    reply, view = await player.reply(obs), obs.view
-    command = parse(reply.text, len(view.options), obs.may_speak, lambda: option_numbers(view), reply.cut_off)
+    command = command_of(obs, await player.reply(obs))
     return command if isinstance(command, Choose) else type(command)
 
 

@@ -1,23 +1,29 @@
 """A study made concrete: its players checked, its teams read, and each battle playable from its key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 import orjson
 
+from pokecoord_rl.analysis.own_metrics import OwnMetrics
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import MAX_TURNS, PROMPT_VERSION, Mode, Sight, TeamRules
-from pokecoord_rl.players.specs import Roster, Spec, parse_spec
+from pokecoord_rl.game.talk import Channel
+from pokecoord_rl.inference.model import Model
+from pokecoord_rl.players.seats import Place, Seat
+from pokecoord_rl.players.specs import Roster, Spec, parse_spec, require_seated
+from pokecoord_rl.plugins import Named, fingerprint
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.match import Lineup, Match, swapped
-from pokecoord_rl.rollout.records import to_record
+from pokecoord_rl.rollout.loop import Lineup, play, swapped
+from pokecoord_rl.rollout.records import to_line
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION
 from pokecoord_rl.sim.teams import read_teams
 from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.types import Episode
 
 
 class Key(NamedTuple):
@@ -44,8 +50,18 @@ class Plan:
 
     @classmethod
     def of(cls, study: Study) -> "Plan":
-        texts = study.team, study.team if study.partner is None else study.partner, study.opponent
-        team, partner, opponent = (parse_spec(text, study.style, study.sampling) for text in texts)
+        partner_name = study.team if study.partner is None else study.partner
+        players: dict[Place, Named] = {"first": study.team, "second": partner_name, "opponent": study.opponent}
+        team, partner, opponent = specs = [
+            parse_spec(name, study.style, study.sampling, study.seat(place), second=place == "second")
+            for place, name in players.items()
+        ]
+        for place, spec in zip(players, specs, strict=True):
+            if spec.kind == "bot" and getattr(study.seats, place) != Seat():
+                raise PokecoordError(f"seats.{place} is set, but {spec} reads no prompt and samples nothing.")
+        if (study.system or study.template) and team.kind == partner.kind == "bot":
+            raise PokecoordError("A system text or a template is given, but the team's bots read no prompt.")
+        OwnMetrics(study.metrics)
         if study.teams is None:
             return cls(study, team, partner, opponent, ())
         with Worker() as worker:
@@ -60,16 +76,21 @@ class Plan:
         return self.study.opponent_mode or self.study.modes[0]
 
     @property
-    def only_bots(self) -> bool:
-        return all(spec.kind == "bot" for spec in (self.team, self.partner, self.opponent))
+    def only_built_ins(self) -> bool:
+        """Then any process can play it."""
+        bots = all(spec.kind == "bot" for spec in (self.team, self.partner, self.opponent))
+        return bots and not self.study.metrics and not self.study.talk.channel
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, models: Mapping[str, Model] = {}) -> dict[str, Any]:
         """All that decides the results, as JSON has it. How fast they come is no part of that."""
-        study = self.study
-        settings = {
-            "team": self.team.identity(),
-            "partner": self.partner.identity(),
-            "opponent": self.opponent.identity(),
+        study, specs = self.study, {"team": self.team, "partner": self.partner, "opponent": self.opponent}
+        require_seated(models, specs.values())
+        marks = {key: fingerprint(model) for key, model in models.items()}
+        settings: dict[str, Any] = {}
+        for role, spec in specs.items():
+            mark = marks.get(spec.supplied(models) or "")
+            settings[role] = spec.identity() | ({"supplied": mark} if mark else {})
+        settings |= {
             **study.model_dump(include={"modes", "controls", "announce", "factorial", "battles", "seed", "stream"}),
             "opponent_mode": self.opponent_mode,
             "sight": self.sight,
@@ -78,20 +99,23 @@ class Plan:
             "prompt_version": PROMPT_VERSION,
             "showdown_version": SHOWDOWN_VERSION,
         }
+        if talk := study.talk.model_dump(exclude={"channel"}, exclude_none=True):
+            settings["talk"] = talk
+        settings |= study.code_identity()
         try:
             return orjson.loads(orjson.dumps(settings))
         except TypeError as error:
             raise PokecoordError(f"The sampling settings must be plain JSON: {error}.") from None
 
 
-class Stage:
+class SeatedPlan:
     """A plan with its players loaded and a simulator to play on."""
 
     def __init__(self, plan: Plan, roster: Roster, worker: Worker) -> None:
-        self._plan, self._worker = plan, worker
+        self._plan, self._worker, self._metrics = plan, worker, OwnMetrics(plan.study.metrics)
         first, second, foe = map(roster.player, (plan.team, plan.partner, plan.opponent))
         self._teams = {
-            arm.name: Lineup(first, second, TeamRules(arm.mode, plan.sight, arm.control, arm.announce))
+            arm.name: Lineup(first, second, TeamRules(arm.mode, plan.sight, arm.control, arm.announce, plan.study.talk))
             for arm in plan.study.arms
         }
         # The foes are the same in every arm, or a difference would not be the team's alone.
@@ -103,12 +127,12 @@ class Stage:
         draw = Draw(study.stream, study.seed, key.draw, self._plan.pool)
         channel = None
         if team.rules.control == "swap":
-            heard = team._replace(rules=replace(team.rules, control="none"))
-            channel = swapped((await self._match(replace(draw, stream="donor"), key.side, heard).play()).calls)
-        match = self._match(draw, key.side, team)
-        match.channel = channel
-        return orjson.dumps(to_record(await match.play(), key.draw, key.arm), option=orjson.OPT_APPEND_NEWLINE)
+            heard = replace(team, rules=replace(team.rules, control="none"))
+            channel = swapped(await self._episode(replace(draw, stream="donor"), key, heard, None))
+        episode = await self._episode(draw, key, team, channel)
+        episode.metrics = self._metrics.measure(episode)
+        return to_line(episode)
 
-    def _match(self, draw: Draw, side: int, team: Lineup) -> Match:
-        battle = Battle(self._worker, draw.inputs(self._worker, side))
-        return Match(battle, side, team, self._foes, draw.derive("match", side))
+    async def _episode(self, draw: Draw, key: Key, team: Lineup, channel: Channel | None) -> Episode:
+        battle, seed = Battle(self._worker, draw.inputs(self._worker, key.side)), draw.derive("match", key.side)
+        return await play(battle, key.side, team, self._foes, seed, draw=key.draw, arm=key.arm, channel=channel)

@@ -14,7 +14,7 @@ from itertools import groupby
 from multiprocessing.connection import Connection, Pipe, wait
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.evaluate.study.plan import Key, Plan, Stage
+from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.sim.worker import Worker
 
@@ -74,9 +74,9 @@ async def _serve(parent: Connection) -> None:
     plan = parent.recv()
     try:
         with Worker() as worker:
-            stage = Stage(plan, Roster(), worker)
+            seated = SeatedPlan(plan, Roster(), worker)
             while True:
-                parent.send([await stage.play(key) for key in parent.recv()])
+                parent.send([await seated.play(key) for key in parent.recv()])
     except PokecoordError as error:
         parent.send(error)
 

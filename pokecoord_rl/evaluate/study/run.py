@@ -9,12 +9,12 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.folder import BATTLES, SUMMARY
 from pokecoord_rl.evaluate.study.ledger import Ledger
-from pokecoord_rl.evaluate.study.plan import Key, Plan, Stage, battle_keys
+from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan, battle_keys
 from pokecoord_rl.evaluate.study.processes import play_in_processes
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.study.summary import Summary, Tally, new_tallies, summarise
 from pokecoord_rl.files import write_json
-from pokecoord_rl.players.llm import Model
+from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
@@ -35,13 +35,13 @@ def run_study(
 ) -> Summary | None:
     """Returns the summary. Shard `(i, n)` plays every n-th draw from i, and leaves the summary to `merge_shards`.
 
-    `models` supplies models that are already in memory, by spec.
+    `models` supplies models that are already in memory, by the name of the player that each stands for.
     """
     out, (index, count) = Path(out), shard or (0, 1)
     if not 0 <= index < count:
         raise PokecoordError(f"There is no shard {index}/{count}: N shards are numbered 0 to N-1.")
     plan = Plan.of(study)
-    settings = plan.settings()
+    settings = plan.settings(models)
     folder.require_usable(out)
     find_node()
     install()
@@ -81,7 +81,7 @@ def merge_shards(out: str | Path) -> Summary:
 
 
 def _ledger(home: Path, keys: Sequence[Key], tallies: Mapping[str, Tally]) -> Ledger:
-    return Ledger(home / BATTLES, keys, lambda record: tallies[record["arm"]].add(record))
+    return Ledger(home / BATTLES, keys, lambda episode: tallies[episode.arm].add(episode))
 
 
 def _adopt_shards(ledger: Ledger, out: Path) -> None:
@@ -107,14 +107,14 @@ def _play(
 
     study = plan.study
     workers = min(study.workers or min(available_cores(), len(keys) // _BATTLES_PER_PROCESS), len(keys))
-    if plan.only_bots and workers > 1:
+    if plan.only_built_ins and workers > 1:
         play_in_processes(plan, keys, workers, keep)
         return
     with Worker() as worker:
-        stage = Stage(plan, Roster(study.concurrency, models), worker)
+        seated = SeatedPlan(plan, Roster(study.concurrency, models), worker)
 
         async def play(key: Key) -> None:
-            keep(await stage.play(key))
+            keep(await seated.play(key))
 
         asyncio.run(collect(keys, play, study.concurrency))
 

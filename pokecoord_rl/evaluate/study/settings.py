@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pokecoord_rl.config import Settings
 from pokecoord_rl.game.settings import MODES, Control, Mode, Sight, TeamRules
+from pokecoord_rl.players.seats import OwnParts
+from pokecoord_rl.plugins import PlayerName
 from pokecoord_rl.rollout.draws import Stream
 
 
@@ -34,10 +35,10 @@ class Arm(NamedTuple):
         return "+".join(parts)
 
 
-class Study(Settings):
-    team: str
-    partner: str | None = None
-    opponent: str = "bot:max-damage"
+class Study(OwnParts):
+    team: PlayerName
+    partner: PlayerName | None = None
+    opponent: PlayerName = "bot:max-damage"
     modes: list[Mode] = Field(default=["free-chat"], min_length=1)
     controls: list[Control] = Field(default=["none"], min_length=1)
     announce: bool | None = None
@@ -54,7 +55,7 @@ class Study(Settings):
     stream: Stream = "eval"
     style: dict[str, Any] = Field(default_factory=dict)
     sampling: dict[str, Any] = Field(default_factory=dict)
-    """`style` and `sampling` override the settings of every player, the opponent included."""
+    """`style` and `sampling` override the settings of every player, the opponent included. `seats` override them."""
     concurrency: int = Field(default=32, ge=1, le=4096)
     workers: int | None = Field(default=None, ge=1)
 
@@ -69,6 +70,7 @@ class Study(Settings):
     def _playable(self) -> Self:
         if self.partner is not None and any(MODES[mode].one_mind for mode in self.modes):
             raise ValueError("In central one player controls both seats, so it cannot have a partner.")
+        self.require_used(self.modes)
         if self.factorial:
             if len(self._chat_modes) != 1 or any(MODES[mode].one_mind for mode in self.modes):
                 raise ValueError("The factorial crosses one mode, free-chat or one-message, with no-chat.")

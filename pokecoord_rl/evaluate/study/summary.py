@@ -1,6 +1,6 @@
-"""From a study's records to `summary.json`. The order in which they come changes nothing."""
+"""From a study's episodes to `summary.json`. The order in which they come changes nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from pokecoord_rl.analysis import metrics, stats
+from pokecoord_rl.analysis.own_metrics import metric_mean
 from pokecoord_rl.evaluate.study.settings import Arm, Study
-from pokecoord_rl.rollout.records import FORMAT_VERSION, Record
+from pokecoord_rl.rollout.records import FORMAT_VERSION, result_name
+from pokecoord_rl.types import Episode
 
 Summary = dict[str, Any]
 _TOKENS = ("prompt_tokens", "completion_tokens")
@@ -18,7 +20,7 @@ _EFFECTS = {"talk": (0.5, 0.5, -0.5, -0.5), "announcement": (0.5, -0.5, 0.5, -0.
 
 
 class Tally:
-    """What is kept of one arm's battles: sums, and three numbers for each battle."""
+    """What is kept of one arm's battles: sums, and a few numbers for each battle."""
 
     def __init__(self, draws: int) -> None:
         self.wins, self._ties, self.margins = np.zeros((3, draws, 2))
@@ -26,27 +28,30 @@ class Tally:
         self._unknown: set[str] = set()
         self._invalid: Counter[str] = Counter()
         self._metrics: Counter[str] = Counter()
+        self._own_metrics: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full((draws, 2), np.nan))
 
-    def add(self, record: Record) -> None:
-        place = record["draw"], record["side"]
-        self.wins[place], self.margins[place] = record["result"] == "win", record["hp_margin"]
-        self._ties[place] = record["result"] == "tie"
-        self.sums.update(("battles", record["result"]))
+    def add(self, episode: Episode) -> None:
+        place, calls = (episode.draw, episode.side), episode.calls
+        self.wins[place], self._ties[place] = episode.result == 1, episode.result == 0
+        self.margins[place] = episode.hp_margin
+        self.sums.update(("battles", result_name(episode)))
         for kind in _TOKENS:
-            if record[kind] is None:
+            if (tokens := getattr(episode, kind)) is None:
                 self._unknown.add(kind)
             else:
-                self.sums[kind] += record[kind]
-        # Only a model's calls count: a bot beside it would dilute its rate of invalid replies.
-        ours, theirs = ([call for call in record[key] if "prompt" in call] for key in ("calls", "opponent_calls"))
-        self._invalid.update(call["error"] for call in ours if "error" in call)
+                self.sums[kind] += tokens
+        # Only calls with a prompt count: a bot beside a model would dilute its rate of invalid replies.
+        ours, theirs = ([call for call in own if call.reply.prompt] for own in (calls, episode.opponent_calls))
+        self._invalid.update(call.error for call in ours if call.error)
         self.sums.update(
             replies=len(ours),
-            fallbacks=sum(call.get("fallback", False) for call in record["calls"]),
+            fallbacks=sum(call.fallback for call in calls),
             opponent_replies=len(theirs),
-            opponent_invalid=sum("error" in call for call in theirs),
+            opponent_invalid=sum(call.error is not None for call in theirs),
         )
-        self._metrics.update(metrics.count(record))
+        self._metrics.update(metrics.count(episode))
+        for name, value in episode.metrics.items():
+            self._own_metrics[name][place] = np.nan if value is None else value
 
     @property
     def shares(self) -> np.ndarray:
@@ -59,6 +64,7 @@ class Tally:
     def result(self, arm: Arm) -> dict[str, Any]:
         sums, battles = self.sums, self.sums["battles"]
         margin = stats.mean_estimate(self.margins.mean(axis=1), bound=1.0)
+        own = {name: metric_mean(values) for name, values in self._own_metrics.items()}
         return {
             "arm": arm.name,
             **arm._asdict(),
@@ -74,7 +80,8 @@ class Tally:
             "invalid_replies": dict(sorted(self._invalid.items())),
             "fallbacks": sums["fallbacks"],
             "opponent_invalid_reply_rate": sums["opponent_invalid"] / max(sums["opponent_replies"], 1),
-            "metrics": metrics.rates(self._metrics),
+            "metrics": metrics.rates(self._metrics) | {name: each.mean for name, each in own.items()},
+            **({"own_metrics": {name: each._asdict() for name, each in own.items()}} if own else {}),
         }
 
 

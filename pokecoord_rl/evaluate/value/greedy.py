@@ -11,7 +11,7 @@ from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.match import Lineup, Match
+from pokecoord_rl.rollout.loop import Lineup, play
 from pokecoord_rl.rollout.option_scores import option_scores
 from pokecoord_rl.sim.forks import Playout
 from pokecoord_rl.sim.value import ValueModel
@@ -61,9 +61,8 @@ def judge_by_play(
             draw = Draw("eval", seed, number)
             battle = Battle(worker, draw.inputs(worker, side))
             team = Greedy(worker, battle, playout, lucks)
-            match = Match(battle, side, Lineup(team, team, rules), Lineup(bot, bot, rules), draw.derive("match", side))
-            asyncio.run(match.play())
-            wins[number, side] = battle.result(side) == "win"
+            teams = Lineup(team, team, rules), Lineup(bot, bot, rules)
+            wins[number, side] = asyncio.run(play(battle, side, *teams, draw.derive("match", side))).result == 1
             advance()
         shares.append(wins.mean(axis=1))
         lead = stats.rate_difference(shares[-1], shares[0])

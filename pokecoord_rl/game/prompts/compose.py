@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game.prompts import brief, compact
-from pokecoord_rl.game.prompts import full as text
+from pokecoord_rl.game.prompts import brief, compact, full
+from pokecoord_rl.game.prompts.template import render
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.types import Conversation, Observation, Prompt
 
@@ -16,14 +16,19 @@ def compose(obs: Observation, style: Style) -> Prompt:
     view = obs.view
     current = tuple(reply for reply in obs.conversation if reply.asked.at == obs.at)
     past = obs.conversation[: len(obs.conversation) - len(current)] if style.memory == "battle" else ()
-    if short := _SHORT_WORDINGS.get(style.wording):
+    if style.template:
+        rules, user = render(style.template.text, obs, style.hints)
+        sheet, shared, current = "", 0, ()  # like a short wording, it restates the position and the talk
+    elif short := _SHORT_WORDINGS.get(style.wording):
         # Each call restates the position and the talk. Appending would repeat the options, most of the prompt.
         position = _position(obs, style, current)
-        rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(ask)}", ()
+        rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(obs)}", ()
         shared = len(position)
     else:
-        rules, sheet = text.rules_text(obs.rules, style.hints), text.sheet_text(view, obs.rules)
+        rules, sheet = full.rules_text(obs.rules, style.hints), full.sheet_text(view, obs.rules)
         user, shared = _full_message(obs, style, past, current), 0
+    if style.system:
+        rules = f"{rules}\n\n{style.system.text}"
     room = style.prompt_budget * CHARACTERS_PER_TOKEN - len(rules) - len(sheet) - len(user)
     earlier = _within(room, past, current)
     return Prompt(rules, sheet, earlier, user, shared, obs.at, view.seat, len(obs.heard), len(view.log))
@@ -38,13 +43,13 @@ def _position(obs: Observation, style: Style, current: Conversation) -> str:
 def _full_message(obs: Observation, style: Style, past: Conversation, current: Conversation) -> str:
     view, last = obs.view, current[-1].asked if current else None
     if last is None:
-        opening = text.state_text(view, style.hints, past[-1].asked.logged if past else view.recent)
+        opening = full.state_text(view, style.hints, past[-1].asked.logged if past else view.recent)
     else:
-        opening = "" if last.seat == view.seat else text.handover_text(view)
+        opening = "" if last.seat == view.seat else full.handover_text(view)
     news = obs.heard[last.heard if last and last.seat == view.seat else 0 :]
     # A notice may be of a refusal, which changes the options.
     again = not opening and not obs.notice
-    parts = [opening, "\n".join(text.talk_text(view, news)), obs.notice, text.question_text(obs, style.hints, again)]
+    parts = [opening, "\n".join(full.talk_text(view, news)), obs.notice, full.question_text(obs, style.hints, again)]
     return "\n\n".join(filter(None, parts))
 
 

@@ -1,12 +1,11 @@
 """The full wording: plain English that a strong player could play from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
 from pokecoord_rl.game.prompts.events import STAT_NAMES, STATUSES, narrate
 from pokecoord_rl.game.prompts.labels import full_damage, full_label, full_name, short_name
 from pokecoord_rl.game.prompts.replies import quoted
-from pokecoord_rl.game.settings import MAX_MESSAGE_CHARACTERS, Hints, TeamRules
+from pokecoord_rl.game.settings import Hints, TeamRules
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import partner_attacks
 from pokecoord_rl.game.state.view import Effect, Pokemon, Team, View
@@ -25,7 +24,6 @@ _SIGHT = {
 _CHOOSE = "CHOOSE <number>"
 
 
-@cache
 def rules_text(rules: TeamRules, hints: Hints) -> str:
     """The same under every control: a seat is not told that its messages may not arrive."""
     limit, commands = rules.talk.messages_per_seat, _CHOOSE
@@ -33,9 +31,10 @@ def rules_text(rules: TeamRules, hints: Hints) -> str:
         talk = "You control both players of your team, and are asked for one after the other."
     elif limit:
         commands = f"SAY <message> or {_CHOOSE}"
+        order = "reply at the same time, in rounds," if rules.talk.simultaneous else "take turns"
         talk = (
-            f"You and your partner take turns to send a private message (up to {limit} each a turn, of at most "
-            f"{MAX_MESSAGE_CHARACTERS} characters) or to choose. A choice is final and ends the talk."
+            f"You and your partner {order} to send a private message (up to {limit} each a turn, of at most "
+            f"{rules.talk.max_characters} characters) or to choose. A choice is final and ends the talk."
         )
     else:
         talk = "You and your partner cannot talk."

@@ -39,13 +39,21 @@ class Invalid(NamedTuple):
     cause: Cause
 
 
+Command = Say | Choose | Invalid
+
+
 def name_key(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", _HINT.sub("", text).lower())
 
 
 def parse(
-    reply: str, options: int, may_speak: bool, names: Callable[[], Mapping[str, int]], cut_off: bool = False
-) -> Say | Choose | Invalid:
+    reply: str,
+    options: int,
+    may_speak: bool,
+    names: Callable[[], Mapping[str, int]],
+    cut_off: bool = False,
+    max_characters: int = MAX_MESSAGE_CHARACTERS,
+) -> Command:
     """`names` gives option numbers by `name_key`; it is called only for a choice by name."""
     text = reply.rpartition("</think>")[2]
     if cut_off or "<think>" in text:
@@ -55,13 +63,14 @@ def parse(
         return Invalid("empty")
     # All that follows a SAY is the message, even if it reads like a command.
     if may_speak and (said := _SAY_LINE.search(text)):
-        return _say(text[said.end() :])
+        return _say(text[said.end() :], max_characters)
     for n, line in reversed(list(enumerate(lines))):
         said, chosen = _SAY.search(line), list(_CHOOSE.finditer(line))
         if not chosen and n == len(lines) - 1:
             chosen = list(_CHOOSE_IN_PROSE.finditer(line))
         if said and not (chosen and chosen[0].start() < said.start()):
-            return _say(" ".join([line[said.end() :], *lines[n + 1 :]])) if may_speak else Invalid("cannot_speak")
+            message = " ".join([line[said.end() :], *lines[n + 1 :]])
+            return _say(message, max_characters) if may_speak else Invalid("cannot_speak")
         if chosen:
             rest = line[chosen[-1].end() :]
             rest = rest if rest.strip(" *:") else "".join(lines[n + 1 : n + 2])
@@ -70,9 +79,9 @@ def parse(
     return Invalid("no_command")
 
 
-def _say(text: str) -> Say | Invalid:
+def _say(text: str, max_characters: int) -> Say | Invalid:
     message = " ".join(text.split()).lstrip(" *_:").rstrip(" *`")
-    return Say(message[:MAX_MESSAGE_CHARACTERS]) if message else Invalid("empty")
+    return Say(message[:max_characters]) if message else Invalid("empty")
 
 
 def printable(text: str) -> str:

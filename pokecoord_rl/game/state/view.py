@@ -24,6 +24,11 @@ _EXTENDERS |= dict.fromkeys(("Reflect", "Light Screen", "Aurora Veil"), "lightcl
 _EXTENDERS |= {f"{kind} Terrain": "terrainextender" for kind in ("Electric", "Grassy", "Misty", "Psychic")}
 
 
+def place_of(seat: str) -> int:
+    """0 for a team's first seat and 1 for its second."""
+    return int(seat in ("p3", "p4"))
+
+
 class Pokemon(NamedTuple):
     """None stands for unknown. A foe's stats are estimates, and its HP is out of 100."""
 
@@ -103,6 +108,10 @@ class View:
     def at(self, target: Target) -> Pokemon | None:
         team = self.partner if target == "partner" else self.foes.get(target)
         return team.active if team else None
+
+    def for_outsiders(self) -> "View":
+        """For a user's code. The log names the foes, so a blind seat has none."""
+        return replace(self, log=(), recent=0) if self.blind else self
 
     def corrected(self, request: Request) -> "View":
         return replace(self, request=request, options=list_options(self.seat, request, self.present))

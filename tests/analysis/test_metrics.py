@@ -7,8 +7,8 @@ import pytest
 from pokecoord_rl.analysis.metrics import METRICS, count, rates
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import TeamRules
-from pokecoord_rl.rollout.match import Lineup, Match
-from pokecoord_rl.rollout.records import to_record
+from pokecoord_rl.rollout import loop
+from pokecoord_rl.rollout.loop import Lineup
 from pokecoord_rl.sim.worker import opening_inputs
 from pokecoord_rl.types import Reply
 
@@ -51,8 +51,7 @@ def play(worker, side):
         inputs = opening_inputs([sides[0][0], sides[1][0], sides[0][1], sides[1][1]], "gen5,0001000200030004")
         ours, theirs = Scripted(first, second, tokens), Scripted([], [], 0)
         lineups = Lineup(ours, ours, TeamRules(**rules)), Lineup(theirs, theirs, TeamRules())
-        match = Match(Battle(worker, inputs, max_turns=turns), side, *lineups, seed=1, channel=channel)
-        return count(to_record(asyncio.run(match.play()), draw=0))
+        return count(asyncio.run(loop.play(Battle(worker, inputs, turns), side, *lineups, seed=1, channel=channel)))
 
     return play
 
@@ -180,5 +179,5 @@ def test_moves_named_during_forced_switches_are_not_plans(play):
 
 
 def test_the_docs_give_each_definition():
-    docs = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs" / "reference" / "metrics.md").read_text()
     assert [name for name, metric in METRICS.items() if f"| `{name}` | {metric.definition} |" not in docs] == []

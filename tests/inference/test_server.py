@@ -5,10 +5,10 @@ import threading
 import pytest
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.inference.server import ServerModel, request_body
-from pokecoord_rl.players.llm import Sampling
 from pokecoord_rl.types import Prompt
-from tests.models.chat_server import DROP, completion, serving
+from tests.inference.chat_server import DROP, completion, serving
 
 PROMPT = Prompt("The rules.", "", (), "1. Tackle")
 GOOD = completion("CHOOSE 1")

@@ -11,13 +11,14 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.state.view import SIDES
-from pokecoord_rl.pipeline.recipe import Recipe, Reward
+from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import any_option, max_damage
 from pokecoord_rl.rl import credit
-from pokecoord_rl.rl.collector import RolloutCollector, figures
-from pokecoord_rl.rl.group import Branch, Credit
-from pokecoord_rl.rl.rewards import Outcome, reward_function
-from pokecoord_rl.types import Reply, Tokens
+from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rl.figures import figures
+from pokecoord_rl.rl.rewards import reward_function
+from pokecoord_rl.rl.settings import Reward
+from pokecoord_rl.types import Branch, Call, Credit, Episode, Reply, TeamTurn, Tokens
 
 FRAIL, BULKY = ("Rattata", "Doduo", "Meowth"), ("Shuckle", "Toxapex", "Umbreon")
 IDLE, HIT = "CHOOSE Splash now", "CHOOSE ExtremeSpeed left"
@@ -57,8 +58,19 @@ def collector(tmp_path):
         each.close()
 
 
+def everywhere(player):
+    return dict.fromkeys(("first", "second", "opponent"), player)
+
+
+def episode(result=0, hp_margin=0.0, win_chance=None, calls=()):
+    place = {"draw": 0, "side": 0, "arm": "", "rules": None, "seed": 0, "turns": 1, "finished": bool(result)}
+    return Episode(
+        **place, result=result, hp_margin=hp_margin, win_chance=win_chance, team_turns=[TeamTurn(0, 1, calls)]
+    )
+
+
 def first_turn(collector, rule, script, number=0, **keys):
-    group = replace(collector(BULKY, **keys).group(number, Scripted(script)), one_turn=True)
+    group = replace(collector(BULKY, **keys).group(number, everywhere(Scripted(script))), one_turn=True)
     return asyncio.run(rule(group))
 
 
@@ -89,7 +101,9 @@ def test_call_credit_judges_a_reply_by_itself_and_not_by_the_partners_luck(colle
 
 def test_the_default_reward_tells_versions_of_a_turn_apart(collector):
     keys = {"credit": "turn", "forks": {}, "teams": None, "draws_per_step": 1, "num_generations": 4}
-    default, spelt_out = (figures(collector(reward=r, **keys).play([Scripted(None)], 0)) for r in ({}, {"win": 1}))
+    default, spelt_out = (
+        figures(collector(reward=r, **keys).play([Scripted(None)], range(1))) for r in ({}, {"win": 1})
+    )
     assert default["equal_groups"] < 0.3 < 0.5 < spelt_out["equal_groups"]
 
 
@@ -100,12 +114,12 @@ def test_a_reward_that_is_spelt_out_gets_no_value_model_unasked(keys):
 
 def test_an_unfinished_fork_is_worth_its_chance_of_winning():
     reward = reward_function(Reward())
-    assert [reward(Outcome(0, 0.1, 0, 0, (), chance)) for chance in (0.25, 0.5, 1, None)] == [-0.5, 0, 1, 0]
+    assert [reward(episode(0, 0.1, chance)) for chance in (0.25, 0.5, 1, None)] == [-0.5, 0, 1, 0]
 
 
 def test_a_decisive_choice_outweighs_a_trivial_one(collector):
     def spread(team):
-        (step,) = collector(team, credit="call", draws_per_step=1).play([Scripted(None)], 0)
+        (step,) = collector(team, credit="call", draws_per_step=1).play([Scripted(None)], range(1))
         return abs(step.samples[0].advantage)
 
     assert spread(FRAIL) > 3 * spread(BULKY)
@@ -115,9 +129,9 @@ def test_scripted_starts_train_one_turn_and_prefer_high_stakes(collector):
     def groups(candidates):
         starts = {"script": "all-round", "share": 1, "candidates": candidates}
         ground = collector(starts=starts, teams=None, reward={}, credit="call", num_generations=4)
-        made = [ground.group(number, Scripted(lambda obs: any_option(obs, "none"))) for number in range(8)]
+        made = [ground.group(number, everywhere(Scripted(lambda obs: any_option(obs, "none")))) for number in range(8)]
         comparisons = [credits for group in made for credits in asyncio.run(credit.call(group))]
-        turns = [{call.turn for version in group.versions for call in version.calls} for group in made]
+        turns = [{call.turn for version in group.branches for call in version.calls} for group in made]
         assert {len(own) for own in turns} == {1} and len(set.union(*turns)) > 2
         return fmean(abs(each.advantage) for credits in comparisons for each in credits)
 
@@ -154,10 +168,10 @@ def test_forking_leaves_the_battle_as_it_would_have_been(collector):
     def script(obs):
         return max_damage(obs, "none")
 
-    forked, plain = (collector(num_generations=2).group(0, Scripted(script)) for _ in range(2))
+    forked, plain = (collector(num_generations=2).group(0, everywhere(Scripted(script))) for _ in range(2))
     asyncio.run(credit.turn(forked))
     asyncio.run(credit.battle(plain))
-    assert forked.matches[0].battle.sim.log == plain.matches[0].battle.sim.log
+    assert forked.episodes[0].log == plain.episodes[0].log
 
 
 def trained_seats(experience):
@@ -165,32 +179,34 @@ def trained_seats(experience):
 
 
 def test_both_seats_are_trained_but_not_the_policy_playing_the_foes(collector):
-    (step,) = collector(opponents={"self": 1}, draws_per_step=1).play([Scripted(None)], 0)
+    (step,) = collector(opponents={"self": 1}, draws_per_step=1).play([Scripted(None)], range(1))
     assert trained_seats(step) == set(SIDES[0])
 
 
 def test_a_partner_from_the_mix_is_not_trained(collector):
-    (step,) = collector(partners={"bot:random": 1}, draws_per_step=1).play([Scripted(None)], 0)
+    (step,) = collector(partners={"bot:random": 1}, draws_per_step=1).play([Scripted(None)], range(1))
     assert trained_seats(step) == {"p1"}
 
 
 def test_opponents_are_drawn_by_their_weights(collector):
     ground, policy = collector(opponents={"self": 3, "bot:random": 1}), Scripted(None)
-    share = sum(ground.group(number, policy).foes.first is policy for number in range(400)) / 400
+    share = sum(ground.group(number, everywhere(policy)).foes.first is policy for number in range(400)) / 400
     assert 0.68 < share < 0.82
 
 
 @pytest.mark.parametrize("skip", [True, False])
 def test_equal_rewards_give_no_advantage_and_are_counted(collector, skip):
     keys = {"reward": {"win": 0}, "scale_rewards": True, "skip_equal_groups": skip, "num_generations": 2}
-    steps = collector(**keys).play([Scripted(None)], 0)
+    steps = collector(**keys).play([Scripted(None)], range(1))
     assert {sample.advantage for sample in steps[0].samples} == (set() if skip else {0})
     assert figures(steps)["equal_groups"] == 1
 
 
 def test_two_ranks_play_between_them_what_one_rank_would(collector):
     ground = collector(num_generations=2)
-    (whole,), (first,), (second,) = (ground.play([Scripted(None)], 3, *place) for place in [(0, 1), (0, 2), (1, 2)])
+    (whole,), (first,), (second,) = (
+        ground.play([Scripted(None)], range(3, 4), *place) for place in [(0, 1), (0, 2), (1, 2)]
+    )
     assert (first.draws, second.draws) == ([6], [7])
     assert first.samples + second.samples == whole.samples
 
@@ -208,15 +224,17 @@ def broken_reward(outcome):
 
 
 def test_a_recipe_names_its_own_credit_rule(collector):
-    (step,) = collector(credit=f"{__name__}:flat_rule", num_generations=2).play([Scripted(None)], 0)
+    (step,) = collector(credit=f"{__name__}:flat_rule", num_generations=2).play([Scripted(None)], range(1))
     assert {sample.advantage for sample in step.samples} == {7.0}
 
 
 def test_the_reward_adds_up_its_weighted_terms_and_the_users_own():
     weights = Reward(win=2, hp_margin=4, invalid_reply=-1, thousand_tokens=-0.5, function=f"{__name__}:message_count")
-    assert reward_function(weights)(Outcome(-1, 0.25, 3, 4000, ("a", "b"))) == -2 + 1 - 3 - 2 + 2
+    calls = [Call(0, 1, "p1", "invalid", Reply("", completion_tokens=1000), error="empty")] * 3
+    calls += [Call(0, 1, "p1", "say", Reply("", completion_tokens=500), message="a")] * 2
+    assert reward_function(weights)(episode(-1, 0.25, 0, calls)) == -2 + 1 - 3 - 2 + 2
 
 
 def test_a_reward_that_is_not_a_number_stops_the_run():
     with pytest.raises(PokecoordError, match="finite number"):
-        reward_function(Reward(function=f"{__name__}:broken_reward"))(Outcome(1, 0, 0, 0, ()))
+        reward_function(Reward(function=f"{__name__}:broken_reward"))(episode())

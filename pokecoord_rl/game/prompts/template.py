@@ -1,0 +1,111 @@
+"""A user's own wording: a Jinja template with the blocks `system` and `user`."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.game.prompts import full
+from pokecoord_rl.game.prompts.events import narrate
+from pokecoord_rl.game.prompts.labels import full_label, full_name
+from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.settings import Hints
+from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.options import Option, Target
+from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types import Chose, Observation
+
+BLOCKS = ("system", "user")
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_JINJA.filters["move_name"] = lambda id: dex.move(id).name
+_JINJA.filters["item_name"] = lambda id: dex.name_of("items", id)
+_JINJA.filters["ability_name"] = lambda id: dex.name_of("abilities", id)
+
+
+class ShownOption(NamedTuple):
+    number: int | None
+    label: str
+    kind: str
+    name: str
+    target: Target
+    tera: bool
+
+
+class ShownEvent(NamedTuple):
+    own: bool
+    message: str | None
+    choice: ShownOption | None
+
+
+class Variables(NamedTuple):
+    """The first four are the full wording's English, and the rest is data, from which a translation can be built."""
+
+    rules: str
+    sheet: str
+    position: str
+    events: list[str]
+    view: View
+    options: list[ShownOption]
+    talk: list[ShownEvent]
+    may_speak: bool
+    messages_left: int
+    notice: str
+
+
+@cache
+def compiled(source: str) -> Template:
+    try:
+        template, used = _JINJA.from_string(source), meta.find_undeclared_variables(_JINJA.parse(source))
+    except TemplateSyntaxError as error:
+        raise PokecoordError(f"The prompt template, line {error.lineno}: {error.message}") from None
+    if missing := [block for block in BLOCKS if block not in template.blocks]:
+        raise PokecoordError(f"The prompt template needs {{% block {missing[0]} %}} ... {{% endblock %}}.")
+    if unknown := used - set(Variables._fields):
+        raise PokecoordError(
+            f"The prompt template has no variable {min(unknown)!r}. {nearest(min(unknown), Variables._fields)}"
+        )
+    return template
+
+
+def _shown(view: View, option: Option, number: int | None, label: str, newcomer: str = "") -> ShownOption:
+    name = dex.move(option.move).name if option.move else newcomer or view.own.members[option.member].species
+    return ShownOption(number, label, option.kind, name, option.target, option.tera)
+
+
+def _talk(obs: Observation) -> Iterator[ShownEvent]:
+    for event in obs.heard:
+        own = event.seat == obs.view.seat
+        if isinstance(event, Chose):
+            label = full_name(obs.view, event.option, event.newcomer)
+            yield ShownEvent(own, None, _shown(obs.view, event.option, None, label, event.newcomer))
+        else:
+            yield ShownEvent(own, quoted(event.message if own else event.delivered or ""), None)
+
+
+def render(source: str, obs: Observation, hints: Hints) -> tuple[str, str]:
+    """The system message and the user message."""
+    view, template = obs.view, compiled(source)
+    variables = Variables(
+        rules=full.rules_text(obs.rules, hints),
+        sheet=full.sheet_text(view, obs.rules),
+        position=full.state_text(view, hints, since=len(view.log)),
+        events=narrate(view, view.log[view.recent :]),
+        view=view.for_outsiders(),
+        options=[_shown(view, each, n, full_label(view, each, hints)) for n, each in enumerate(view.options, 1)],
+        talk=list(_talk(obs)),
+        may_speak=obs.may_speak,
+        messages_left=obs.messages_left,
+        notice=obs.notice,
+    )
+    context: Any = template.new_context(variables._asdict())
+    try:
+        system, user = ("".join(template.blocks[block](context)).strip() for block in BLOCKS)
+    except (TemplateError, TypeError, LookupError) as error:
+        raise PokecoordError(f"The prompt template failed in turn {view.turn}: {error}.") from None
+    if not re.search(rf"^{len(view.options)}\. ", user, re.MULTILINE):
+        raise PokecoordError("The prompt template's user block must list the options as lines that start `1. `, `2. `.")
+    return system, user

@@ -1,0 +1,39 @@
+"""What every way of running a model offers, and the list of those ways."""
+
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, Protocol
+
+from pydantic import Field
+
+from pokecoord_rl.config import Settings
+from pokecoord_rl.types import Prompt, Reply
+
+BACKENDS = {
+    "hf": "pokecoord_rl.inference.local:load",
+    "openai": "pokecoord_rl.inference.server:connect",
+}
+"""By a player's prefix, a function from an `Endpoint` to a `Model`. They are imported late, being slow to start."""
+
+
+class Sampling(Settings):
+    temperature: float = Field(default=1.0, ge=0)
+    max_tokens: int = Field(default=1024, ge=1)
+    thinking: bool | None = None
+    """None leaves it to the model's chat template."""
+    extra: dict[str, Any] = Field(default_factory=dict)
+    """Passed to a server as they are. In process, `top_p` and `top_k` are understood."""
+
+
+class Model(Protocol):
+    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply: ...
+
+
+class Endpoint(NamedTuple):
+    backend: str
+    name: str
+    url: str
+    key_variable: str
+    concurrency: int
+
+    def open(self) -> Model:
+        return resolve_name(BACKENDS[self.backend])(self)

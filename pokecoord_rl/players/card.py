@@ -1,0 +1,35 @@
+"""What a checkpoint remembers of how it is to be played."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from pokecoord_rl.config import Settings, validate
+from pokecoord_rl.files import read_json
+from pokecoord_rl.game.settings import PROMPT_VERSION, Sight, Style
+from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.inference.model import Sampling
+
+
+class Manner(Settings):
+    """How a model is addressed, and how it replies."""
+
+    style: Style = Style()
+    sampling: Sampling = Sampling()
+
+
+class Card(Manner):
+    """Written last, so that it also marks a checkpoint as complete."""
+
+    format_version: int = 1
+    prompt_version: int = PROMPT_VERSION
+    base: str | None = None
+    """For an adapter: a hub id, or a folder. One that starts with `..` is relative to the checkpoint."""
+    sight: Sight = "full"
+    second: Manner | None = Field(default=None, exclude_if=lambda manner: manner is None)
+    """Of the team's second seat, if it was trained with its own."""
+
+
+def read_card(model: str) -> Card:
+    path = Path(model) / CARD
+    return validate(Card, read_json(path)) if path.is_file() else Card()

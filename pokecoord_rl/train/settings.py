@@ -1,0 +1,57 @@
+"""The keys of a recipe that the trainer reads. Those that TRL also has keep TRL's names."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from pokecoord_rl.config import Settings
+from pokecoord_rl.inference.model import Sampling
+
+
+class Lora(Settings):
+    r: PositiveInt = 16
+    alpha: PositiveFloat = 32
+    target_modules: list[str] = Field(default_factory=list)
+    """Empty means every linear layer but the head."""
+    last_layers: PositiveInt | None = None
+    """Adapts only that many layers from the top, and the backward pass stops there."""
+
+    @model_validator(mode="after")
+    def _names_its_modules(self) -> Self:
+        if self.last_layers and not self.target_modules:
+            raise ValueError("last_layers needs target_modules, such as [q_proj, v_proj, up_proj].")
+        return self
+
+
+class Vllm(Settings):
+    servers: list[str] = Field(default_factory=list)
+    max_staleness: NonNegativeInt = 0
+    concurrency: PositiveInt = 256
+
+
+class TrainerSettings(Settings):
+    output_dir: str
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    lora: Lora = Lora()
+    sampling: Sampling = Sampling()
+    max_steps: PositiveInt = 100
+    steps_per_batch: PositiveInt = 1
+    save_steps: PositiveInt = 20
+    learning_rate: PositiveFloat = 1e-5
+    lr_scheduler_type: Literal["constant", "constant_with_warmup", "linear", "cosine"] = "constant"
+    warmup_steps: NonNegativeInt = 0
+    max_grad_norm: NonNegativeFloat = 1
+    beta: NonNegativeFloat = 0
+    epsilon: PositiveFloat = 0.2
+    epsilon_high: PositiveFloat | None = None
+    batch_tokens: PositiveInt = 4096
+    bf16: bool = False
+    gradient_checkpointing: bool = False
+    vllm: Vllm = Vllm()
+
+    @model_validator(mode="after")
+    def _has_whole_batches(self) -> Self:
+        for key in ("max_steps", "save_steps"):
+            if getattr(self, key) % self.steps_per_batch:
+                raise ValueError(f"{key} must be a multiple of steps_per_batch ({self.steps_per_batch}).")
+        return self
