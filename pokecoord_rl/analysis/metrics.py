@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pokecoord_rl.game.calls import dex
-from pokecoord_rl.game.calls.view import PARTNER, SIDES
 from pokecoord_rl.game.prompts.mentions import Mention, mentions
+from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.rollout.loop import commands_at
 from pokecoord_rl.types import Call, Episode
 

@@ -75,6 +75,11 @@ class Sampler:
         self.tokens_run = 0
         """Tokens that went through the model, padding aside."""
 
+    def release(self) -> None:
+        """Frees its memory now. Finished battles refer to it in cycles, which Python collects only much later."""
+        self._cache.clear()
+        self._cached_bytes, self._scratch = 0, Scratch(self._model)
+
     def _keep(self, key: tuple[int, bytes], segment: Segment) -> None:
         if key not in self._cache:
             self._cache[key] = segment

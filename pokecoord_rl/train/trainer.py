@@ -70,7 +70,9 @@ class RowTrainer(GRPOTrainer):
         # Under ZeRO-3 this gathers the weights once, so that ranks that finish apart wait on no collective.
         options = {"gradient_checkpointing_kwargs": self.args.gradient_checkpointing_kwargs}
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator, **options) as model:
-            yield LocalModel(model.eval(), self.processing_class)
+            local = LocalModel(model.eval(), self.processing_class)
+            yield local
+            local.sampler.release()
             model.train()
         torch.cuda.empty_cache()
 

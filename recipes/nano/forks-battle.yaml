@@ -15,4 +15,4 @@ draws_per_step: 2
 learning_rate: 5e-4  # at 2e-3 this noisier gradient ruins the form of replies
 batch_tokens: 1024
 save_steps: 80
-evaluation: {battles: 0}  # docs/training.md has the command
+evaluation: {battles: 0}

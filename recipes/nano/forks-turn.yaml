@@ -16,4 +16,4 @@ draws_per_step: 1
 learning_rate: 1e-3
 batch_tokens: 1024
 save_steps: 50
-evaluation: {battles: 0}  # docs/training.md has the command
+evaluation: {battles: 0}

@@ -26,4 +26,4 @@ steps_per_batch: 5
 learning_rate: 1e-3
 batch_tokens: 1536
 save_steps: 50
-evaluation: {battles: 0}  # docs/training.md has the commands, which add the controls
+evaluation: {battles: 0}  # evaluate it with `--control none --control mute`

@@ -18,12 +18,12 @@ forks: {turns: 1, script: all-round, lucks: 4}
 reward: {win: 1, value_model: builtin, invalid_reply: -0.1, thousand_tokens: -1}
 num_generations: 6
 
-max_steps: 80
+max_steps: 40
 draws_per_step: 4
 steps_per_batch: 4
 learning_rate: 3e-4
 epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 512
-save_steps: 80
+save_steps: 40
 evaluation: {battles: 400, temperature: 0.5, concurrency: 128}

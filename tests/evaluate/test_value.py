@@ -39,25 +39,25 @@ def test_a_fork_that_ends_is_worth_its_result(worker):
     assert [ended.seen_from(side).expected_result for side in (ended.winner, 1 - ended.winner)] == [1, -1]
 
 
-def test_the_all_round_script_uses_tera_status_moves_and_switches_and_max_damage_none(worker, monkeypatch):
-    from pokecoord_rl.game.state import dex
-
+@pytest.mark.parametrize(
+    ("team", "foe", "all_round", "max_damage"),
+    [
+        ([mon("Mew", "surf", tera="Water")], "Arcanine", "move surf terastallize", "move surf"),
+        ([mon("Mew", "tackle,spore")], "Snorlax", "move spore 1", "move tackle 1"),
+        ([mon("Mew", "tackle"), mon("Darkrai", "darkpulse")], "Gengar", "switch 2", "default"),
+    ],
+    ids=["tera", "status", "switch"],
+)
+def test_the_all_round_script_plays_the_whole_game(worker, monkeypatch, team, foe, all_round, max_damage):
     monkeypatch.setattr("pokecoord_rl.sim.forks.RANDOM_SHARE", 0)
-    used, logs, digests = [set(), set()], [], []
-    for number in range(40):
-        first = Draw("value", 5, number).inputs(worker, 0)
-        inputs, turn_starts = scripted_battle(worker, first, ["all-round", "max-damage"], number)
-        for at, line in enumerate(inputs[len(first) :], len(first)):
-            seat, kind, *rest = line.split()
-            own = used[seat in (">p2", ">p4")]
-            own.update({"tera"} if "terastallize" in rest else ())
-            own.update({"status"} if kind == "move" and not dex.move(rest[0]).is_attack else ())
-            own.update({"switch"} if kind == "switch" and at in turn_starts else ())
-        if number < 5:
-            logs.append(inputs)
-            digests.append(log_digest(Battle(worker, inputs).sim.log))
-    assert used == [{"tera", "status", "switch"}, set()]
-    assert replay(logs).digests == digests
+    first = opening(team, [mon(foe)], [mon("Seismitoad", ability="waterabsorb")], [mon(foe)])
+    for script, choice in (("all-round", all_round), ("max-damage", max_damage)):
+        assert scripted_battle(worker, first, [script] * 2, 0).inputs[len(first)] == f">p1 {choice}"
+
+
+def test_scripted_battles_replay_on_stock_showdown(worker):
+    logs = list(scripted_logs(worker, 8, 5))
+    assert replay(logs).digests == [log_digest(Battle(worker, inputs).sim.log) for inputs in logs]
 
 
 def test_a_fit_on_a_users_records_beats_a_coin_and_can_be_read_back(worker, tmp_path):

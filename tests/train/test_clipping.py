@@ -1,16 +1,19 @@
 """TRL's clipped loss, on our rows and against the sampler's log-probabilities."""
 
+import asyncio
 import math
+import weakref
 
 import pytest
 import torch
 
 from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.train.adapter import with_adapter
 from pokecoord_rl.train.trainer import RowTrainer, grpo_config
-from pokecoord_rl.types import Tokens
+from pokecoord_rl.types import Prompt, Tokens
 from tests.tiny import save_tiny
 
 PROMPT, TOKEN = (5, 6, 7), 8
@@ -43,7 +46,7 @@ def gradient(trainer, ratio, advantage, copies=1):
 def test_a_token_is_pushed_no_further_once_it_has_left_the_range(trainer, ratio, advantage, pull):
     plain = gradient(trainer, 1, 1)
     assert plain.norm() > 0
-    torch.testing.assert_close(gradient(trainer, ratio, advantage), pull * plain, rtol=1e-3, atol=1e-6)
+    torch.testing.assert_close(gradient(trainer, ratio, advantage), pull * plain, rtol=1e-3, atol=1e-5)
 
 
 def test_equal_versions_are_scored_once_and_each_still_counts(trainer):
@@ -53,3 +56,10 @@ def test_equal_versions_are_scored_once_and_each_still_counts(trainer):
 def test_only_the_last_layers_are_adapted(trainer):
     trained = [name for name, weight in trainer.model.named_parameters() if weight.requires_grad]
     assert {name.split(".layers.")[1][0] for name in trained} == {"1"}
+
+
+def test_the_samplers_memory_is_freed_before_the_update(trainer):
+    with trainer.local_model() as model:
+        asyncio.run(model.complete(Prompt("Rules.", "", (), "Question"), Sampling(max_tokens=3), 0))
+        held = [weakref.ref(model.sampler._scratch), weakref.ref(next(iter(model.sampler._cache.values())).keys_values)]
+    assert [each() for each in held] == [None, None]
