@@ -93,7 +93,7 @@ class RolloutCollector(ExitStack):
             forks=settings.forks,
             playout=self._playout,
             reward=self._reward,
-            one_turn=starts is not None,
+            turns=starts.turns if starts else None,
         )
 
     def play(self, models: Sequence[Model], steps: range, rank: int = 0, ranks: int = 1) -> list[Experience]:

@@ -32,7 +32,7 @@ def add_group(experience: Experience, group: Group, own_metrics: OwnMetrics) -> 
         decisions=len(group.leads),
         lead=sum(group.leads),
     )
-    for episode in [] if group.one_turn else group.episodes:
+    for episode in [] if group.turns else group.episodes:
         experience.add(battles=1, wins=episode.result == 1, margin=episode.hp_margin)
         experience.collaboration.update(metrics.count(episode))
         episode.metrics = own_metrics.measure(episode)

@@ -31,8 +31,8 @@ class Group:
     forks: Forks
     playout: Playout
     reward: Callable[[Episode], float]
-    one_turn: bool = False
-    """Forks only the turn at which it starts, as for a puzzle."""
+    turns: int | None = None
+    """How many turns are forked, if it starts in mid-battle and does not go on to the end."""
     episodes: list[Episode] = field(default_factory=list)
     branches: list[Branch] = field(default_factory=list)
     """All that was played, for the logs."""
@@ -41,7 +41,7 @@ class Group:
 
     async def _play(self, number: int, brancher: Brancher | None = None) -> Episode:
         battle = Battle(self.worker, self.inputs)
-        last_turn = battle.turn if self.one_turn and brancher else math.inf
+        last_turn = battle.turn + self.turns - 1 if self.turns and brancher else math.inf
         seed, teams = derive(self.seed, number), (self.team, self.foes)
         return await play(
             battle, self.side, *teams, seed, draw=self.draw, brancher=brancher, until=lambda now: now.turn > last_turn

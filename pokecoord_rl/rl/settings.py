@@ -49,6 +49,8 @@ class Starts(Settings):
     script: Script | None = None
     """Plays the team's side up to a random turn."""
     candidates: PositiveInt = 1
+    turns: PositiveInt = 1
+    """How many the policy then plays. From the second on, it meets what its own choices lead to."""
     share: float = Field(default=0.5, gt=0, le=1)
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Single turns to train on, taken from battles between scripts."""
+"""Positions to train from, taken from battles between scripts."""
 
 import random
 from collections.abc import Sequence

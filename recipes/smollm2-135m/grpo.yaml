@@ -11,19 +11,20 @@ warm_start: {teacher: "bot:novice", battles: 16, replies_per_call: 8, rows_per_s
 mode: one-message
 style: {wording: brief, hints: damage}
 sampling: {temperature: 0.7, max_tokens: 14}
-starts: {script: all-round, candidates: 3, share: 1}
+# With one turn from each start the team learns to use Protect on every turn, which fails when it is repeated.
+starts: {script: all-round, candidates: 3, turns: 3, share: 1}
 
 credit: call
 forks: {turns: 1, script: all-round, lucks: 4}
 reward: {win: 1, value_model: builtin, invalid_reply: -0.1, thousand_tokens: -1}
 num_generations: 6
 
-max_steps: 40
-draws_per_step: 4
+max_steps: 36
+draws_per_step: 2
 steps_per_batch: 4
 learning_rate: 3e-4
 epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 512
-save_steps: 40
+save_steps: 36
 evaluation: {battles: 400, temperature: 0.5, concurrency: 128}

@@ -52,7 +52,7 @@ def test_training_can_start_from_mined_positions(worker, tmp_path):
     (tmp_path / "starts.jsonl").write_text("\n".join(puzzle.model_dump_json() for puzzle in mined))
     starts = {"puzzles": str(tmp_path / "starts.jsonl"), "share": 1}
     with RolloutCollector(validate(Recipe, {"model": "nano", "output_dir": "unused", "starts": starts})) as collector:
-        group = collector.group(0, Bot(SCRIPTS["random"]))
+        group = collector.group(0, dict.fromkeys(("first", "second", "opponent"), Bot(SCRIPTS["random"])))
     assert (group.inputs, group.side) in [(puzzle.input_log(worker), puzzle.side) for puzzle in mined]
 
 

@@ -70,7 +70,7 @@ def episode(result=0, hp_margin=0.0, win_chance=None, calls=()):
 
 
 def first_turn(collector, rule, script, number=0, **keys):
-    group = replace(collector(BULKY, **keys).group(number, everywhere(Scripted(script))), one_turn=True)
+    group = replace(collector(BULKY, **keys).group(number, everywhere(Scripted(script))), turns=1)
     return asyncio.run(rule(group))
 
 
@@ -125,14 +125,14 @@ def test_a_decisive_choice_outweighs_a_trivial_one(collector):
     assert spread(FRAIL) > 3 * spread(BULKY)
 
 
-def test_scripted_starts_train_one_turn_and_prefer_high_stakes(collector):
+def test_scripted_starts_train_a_few_turns_and_prefer_high_stakes(collector):
     def groups(candidates):
-        starts = {"script": "all-round", "share": 1, "candidates": candidates}
+        starts = {"script": "all-round", "share": 1, "candidates": candidates, "turns": 2}
         ground = collector(starts=starts, teams=None, reward={}, credit="call", num_generations=4)
         made = [ground.group(number, everywhere(Scripted(lambda obs: any_option(obs, "none")))) for number in range(8)]
         comparisons = [credits for group in made for credits in asyncio.run(credit.call(group))]
         turns = [{call.turn for version in group.branches for call in version.calls} for group in made]
-        assert {len(own) for own in turns} == {1} and len(set.union(*turns)) > 2
+        assert max(map(len, turns)) == 2 and len(set.union(*turns)) > 2
         return fmean(abs(each.advantage) for credits in comparisons for each in credits)
 
     assert groups(candidates=4) > groups(candidates=1)
