@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from accelerate import PartialState
+from transformers import logging
 
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
@@ -74,6 +75,7 @@ def train(recipe: Recipe, collector: RolloutCollector, on_progress: Callable[[],
     folder = RunFolder(recipe.output_dir)
     if not torch.cuda.is_available():
         os.environ.setdefault("DS_ACCELERATOR", "cpu")  # or DeepSpeed warns as it is imported, even if it is not used
+    logging.get_logger("transformers.trainer_utils").setLevel("ERROR")  # it warns whenever it aligns a padding token
     arguments = grpo_config(recipe)
     check_processes(arguments.world_size)
     with unsharded():

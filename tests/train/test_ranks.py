@@ -1,9 +1,12 @@
+import signal
+
 import pytest
 import torch
 
 from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.pipeline.folder import RunFolder
 from tests.tiny import save_tiny, tiny_recipe
-from tests.train import fixed_steps
+from tests.train import fixed_steps, interrupted
 from tests.train.forked import adapter, launched_ranks, succeed, train, unbroken_run
 
 STAGES = {"ddp": 0, "zero2": 2, "zero3": 3}
@@ -82,7 +85,10 @@ def test_ranks_warm_start_sample_stop_and_resume_as_an_unbroken_run(config, bf16
     keys["evaluation"] = {"battles": 2, "opponents": [f"hf:{whole.checkpoint(0)}"]}
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken" / "STOP").touch()
-    assert train(tiny_recipe(model, tmp_path / "broken", **keys), ranks=ranks).steps() == [0, 1]
+    assert train(tiny_recipe(model, tmp_path / "broken", **keys), ranks=ranks).steps() == []  # in the warm start
+    recipe, first_step = tmp_path / "broken.yaml", ("checkpoint-0/.pokecoord.json", 1, signal.SIGUSR1)
+    succeed(interrupted.at_file, recipe, *first_step, home=tmp_path, ranks=ranks)
+    assert RunFolder(tmp_path / "broken").steps() == [0, 1]
     resumed = train(tiny_recipe(model, tmp_path / "broken", **keys), ranks=ranks)
 
     warm, first, last = (adapter(resumed.path / name) for name in ("warm-start", "checkpoint-0", "checkpoint-2"))
