@@ -20,8 +20,8 @@ _ANSWER_ATTEMPTS = 16
 
 def centred(branches: Sequence[Branch], weight: float = 1) -> Comparison:
     """Each branch's reward against its siblings'. A branch counts once, however many calls it has."""
-    mean = fmean(sibling.reward for sibling in branches)
-    return [Credit(sibling.calls, weight * (sibling.reward - mean)) for sibling in branches]
+    mean = fmean(branch.reward for branch in branches)
+    return [Credit(branch.calls, weight * (branch.reward - mean)) for branch in branches]
 
 
 async def battle(group: Group) -> list[Comparison]:
@@ -47,7 +47,8 @@ async def call(group: Group) -> list[Comparison]:
             return last.reply.text, last.reply.tokens, last.option
 
         distinct = {meaning(state): state for state in replied}
-        finished = dict(zip(distinct, await together(group.decide(h, "rest") for h in distinct.values()), strict=True))
+        endings = await together(group.decide(state, "rest") for state in distinct.values())
+        finished = dict(zip(distinct, endings, strict=True))
         branches = [finished[meaning(state)].copy() for state in replied]
         for sibling, state in zip(branches, replied, strict=True):
             sibling.calls[: len(state.calls)] = state.calls
