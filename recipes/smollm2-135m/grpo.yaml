@@ -11,22 +11,20 @@ warm_start: {teacher: "bot:novice", battles: 16, replies_per_call: 8, rows_per_s
 mode: one-message
 style: {wording: brief, hints: damage}
 sampling: {temperature: 0.7, max_tokens: 14}
-# With one turn from each start the team learns to use Protect on every turn, which fails when it is repeated.
-starts: {script: all-round, candidates: 3, turns: 2, share: 1}
+starts: {script: all-round, candidates: 2, turns: 2, share: 1}
 
 credit: call
-forks: {turns: 1, script: all-round, lucks: 6}
+forks: {turns: 1, script: all-round, lucks: 4}
 reward: {win: 1, value_model: builtin, invalid_reply: -0.1, thousand_tokens: -1}
 num_generations: 6
 
-max_steps: 56
+max_steps: 96
 draws_per_step: 3
 steps_per_batch: 4
-learning_rate: 4e-4
+learning_rate: 3e-4
 lr_scheduler_type: linear
-beta: 0.02  # without it the policy settles on status moves before it has tried the attacks
 epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 512
-save_steps: 56
+save_steps: 96
 evaluation: {battles: 400, temperature: 0.5, concurrency: 128}

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 
-from pokecoord_rl.game.prompts.replies import DAMAGE_WORDS, name_key
+from pokecoord_rl.game.prompts.replies import DAMAGE_WORDS, GUARD_WORD, name_key
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import damage_by_place, expected, matchup, move_type, net, partner_attacks, struck
@@ -12,6 +12,7 @@ from pokecoord_rl.game.state.view import Pokemon, View
 _TOP_BUCKET = 15
 _WORD_LIMITS = (-1e-9, 0, 0.2, 0.35, 0.5, 0.7)
 """The most damage that each of `DAMAGE_WORDS` stands for. The last word is kept for a knock-out."""
+_GUARDS = ("protect", "detect", "spikyshield", "banefulbunker", "burningbulwark", "silktrap", "kingsshield", "obstruct")
 
 
 def place_name(view: View, target: Target, partners: bool = False) -> str:
@@ -104,6 +105,14 @@ def _type_hint(view: View, option: Option) -> str:
     return f"x{max(factors.values()):g} " if factors else ""
 
 
+def _surely_guards(view: View, option: Option) -> bool:
+    """Protect and its kin block a turn's attacks, but mostly fail straight after they have worked."""
+    if option.move not in _GUARDS:
+        return False
+    last_turn = view.log[view.recent :]
+    return not any(line.startswith(f"|-singleturn|{view.seat}") and line.endswith("Protect") for line in last_turn)
+
+
 def brief_label(view: View, option: Option, hints: Hints) -> str:
     """A damage hint is one word, where a number would take four tokens. It comes first, as in `compact_label`."""
     name = brief_name(view, option)
@@ -111,6 +120,8 @@ def brief_label(view: View, option: Option, hints: Hints) -> str:
         return _type_hint(view, option) * (hints == "types") + name
     if option.kind != "move" and "active" in view.request:
         return name
+    if _surely_guards(view, option):
+        return f"{GUARD_WORD} {name}"
     share = expected(view, option)
     dealt = damage_by_place(view, option, view.me, view.partner.active) if option.kind == "move" else {}
     lethal = share > 0 and _knocks_out(view, dealt)

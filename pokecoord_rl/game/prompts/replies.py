@@ -23,7 +23,8 @@ _CHOOSE = re.compile(rf"(?<![A-Za-z])CHOOSE(?![A-Za-z])|^{_MARKS}(?i:choose)\b")
 _CHOOSE_IN_PROSE = re.compile(r"\bchoose(?=\W*(?:option )?\d+\W*(?:\(.*\)\W*)?$)", re.IGNORECASE)
 _NUMBER = re.compile(r"[\s*_`:=#<\[(\"']*(?:option\W*)?([0-9]{1,9})(?![0-9%]|\.[0-9]| or [0-9])", re.IGNORECASE)
 DAMAGE_WORDS = ("reckless", "harmless", "weak", "mild", "solid", "strong", "huge", "lethal")
-_HINT = re.compile(rf"\S*%\S*|\(?\bx[\d.]+\)?|\b(?:{'|'.join(DAMAGE_WORDS)})\b")
+GUARD_WORD = "safe"
+_HINT = re.compile(rf"\S*%\S*|\(?\bx[\d.]+\)?|\b(?:{'|'.join([*DAMAGE_WORDS, GUARD_WORD])})\b")
 _TOKEN_LIKE = re.compile(r"<(?=[|｜/\w])|\[(?=/?[A-Z_]{3,}\])")
 
 
