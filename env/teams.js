@@ -1,7 +1,8 @@
 'use strict';
-const {FORMAT, Teams, dex} = require('./showdown');
+const {FORMAT, TeamValidator, Teams, dex} = require('./showdown');
+const {respelled} = require('./pastes');
 
-let generator;
+let generator, validator;
 
 function draw(seed) {
   generator ??= Teams.getGenerator(FORMAT, seed);
@@ -31,18 +32,33 @@ function problemWith(set) {
   return null;
 }
 
-/** One team in export format, as {packed} or {problem}. Nicknames are dropped: no prompt shows them. */
-function parse(text) {
+/** Puts a set in the forme in which it starts a battle. Returns what the validator finds wrong with that forme. */
+function settleForme(set) {
+  const written = dex.species.get(set.species), ability = dex.abilities.get(set.ability).name;
+  validator ??= new TeamValidator(FORMAT);
+  Object.assign(set, {name: '', species: written.name, ability});
+  const [problem] = validator.validateForme(set);
+  const species = dex.species.get(set.species), has = ({abilities}) => Object.values(abilities).includes(set.ability);
+  if (has(written) && !has(species)) set.ability = species.abilities[0];
+  set.name = set.species = species.name;
+  set.teraType = species.requiredTeraType ?? (set.teraType && dex.types.get(set.teraType).name);
+  return problem?.replace(/\.$/, '');
+}
+
+/** One team, exported, packed or in JSON, as {packed} or {problem}. Nicknames are dropped: no prompt shows them. */
+function parse(paste, compact) {
+  const {text, problem: unreadable} = compact ? {text: paste} : respelled(paste);
+  if (unreadable) return {problem: unreadable};
   const sets = Teams.import(text) ?? [];
-  const problem = sets.map(unknownIn).find(Boolean) ?? sets.map(problemWith).find(Boolean);
-  if (problem) return {problem};
-  for (const set of sets) {
-    set.name = set.species = dex.species.get(set.species).name;
-    set.teraType &&= dex.types.get(set.teraType).name;
+  if (sets.length !== 3 && sets.length !== 6) return {problem: `it has ${sets.length} Pokémon, not 3 or 6`};
+  for (const set of sets) set.level ??= 100;
+  for (const check of [unknownIn, problemWith, settleForme]) {
+    const problem = sets.map(check).find(Boolean);
+    if (problem) return {problem};
   }
-  if (sets.length !== 3) return {problem: `it has ${sets.length} Pokémon, and a seat brings 3`};
-  if (new Set(sets.map(set => dex.species.get(set.species).baseSpecies)).size < 3) {
-    return {problem: 'it has the same species twice'};
+  const seats = [sets.slice(0, 3), sets.slice(3)].filter(seat => seat.length);
+  if (seats.some(seat => new Set(seat.map(set => dex.species.get(set.species).baseSpecies)).size < 3)) {
+    return {problem: 'it has the same species twice in one seat'};
   }
   return {packed: Teams.pack(sets)};
 }

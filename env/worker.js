@@ -26,7 +26,7 @@ const commands = {
     return VERSION;
   },
   draw: ({seeds}) => seeds.map(teams.draw),
-  parse: ({text}) => teams.parse(text),
+  parse: ({text, compact}) => teams.parse(text, compact),
   open({id, inputs}) {
     const battle = battles.replay(inputs);
     if (!battle.ended) live.set(id, battle);

@@ -132,7 +132,10 @@ class Call:
     reply: Reply
     moves: tuple[str, ...] = ()
     message: str | None = None
+    """A choice may come with one too."""
     delivered: str | None = None
+    lost: Literal["message", "end_of_message"] | None = None
+    """What was not sent, because the seat could not speak or the message was over the limit."""
     option: Option | None = None
     switch_to: str | None = None
     error: Cause | None = None

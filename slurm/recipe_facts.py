@@ -8,12 +8,12 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.files import read_json
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
+from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
 
 VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
 try:
-    recipe = load_recipe(Path(sys.argv[1]), parse_overrides(sys.argv[2:]))
+    recipe = load_recipe(Path(sys.argv[1]), parse_overrides(sys.argv[2:], Recipe))
     folder = RunFolder(recipe.output_dir)
     folder.check(folder.continued(recipe))
 except PokecoordError as error:

@@ -33,13 +33,19 @@ for _module in MODULES:
     app.add_typer(import_module(f"{__name__}.{_module}").app)
 
 
+def _with_home(word: str) -> str:
+    """A shell leaves the `~` of `--out=~/runs` and of a quoted path alone."""
+    flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+    return flag + equals + (os.path.expanduser(value) if value.startswith("~/") else value)
+
+
 def main() -> None:
     # Both are read when torch loads. Threads that spin while they wait starve each other beside another job,
     # and without huge pages a CPU spends much of a pass on page faults.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
-        app(prog_name="pokecoord")
+        app(args=[_with_home(word) for word in sys.argv[1:]], prog_name="pokecoord")
     except (PokecoordError, OSError) as error:
         # The message may quote a server or a file, and a terminal obeys control characters.
         line = "".join(char for char in " ".join(str(error).split()) if char.isprintable())

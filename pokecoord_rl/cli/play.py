@@ -78,7 +78,7 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _tell_ending(episode: Episode, public_log: Sequence[str], seat: str) -> None:
-    from pokecoord_rl.game.prompts.replies import printable
+    from pokecoord_rl.game.prompts.quoting import printable
     from pokecoord_rl.report.story import events_for
 
     told = max((call.reply.asked.logged for call in episode.calls if call.seat == seat), default=0)

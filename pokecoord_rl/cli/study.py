@@ -35,7 +35,7 @@ def sampling_flags(
     temperature: float | None, max_tokens: int | None, thinking: bool | None, extra: list[str] | None
 ) -> dict[str, Any]:
     """As dotted overrides of a study's keys."""
-    from pokecoord_rl.config import parse_yaml
+    from pokecoord_rl.yaml_text import parse_yaml
 
     flags = given(temperature=temperature, max_tokens=max_tokens, thinking=thinking)
     for pair in extra or ():
@@ -103,8 +103,8 @@ def evaluate(
     style = given(hints=hints, wording=wording, memory=memory, prompt_budget=prompt_budget)
     flags |= {f"style.{key}": value for key, value in style.items()}
     flags |= sampling_flags(temperature, max_tokens, thinking, extra)
-    flags |= given(system=system, template=template, metrics=metric) | parse_overrides(context.args)
-    study = validate(Study, with_overrides(read_recipe(config) if config else {}, flags))
+    flags |= given(system=system, template=template, metrics=metric) | parse_overrides(context.args, Study)
+    study = validate(Study, with_overrides(read_recipe(config, Study) if config else {}, flags))
     try:
         summary = run_study(study, out, shard=None if shard is None else _shard(shard))
     except KeyboardInterrupt:
@@ -146,7 +146,7 @@ def listening(
     partner: Annotated[str | None, Option(help="Likewise for the second seat.")] = None,
     concurrency: Annotated[int | None, Option(min=1, help="Default: the run's.")] = None,
 ) -> None:
-    """Observation a run's players again with other messages, and count the choices that change."""
+    """Ask a run's players again with other messages, and count the choices that change."""
     from pokecoord_rl.evaluate.study.listening import measure_listening
     from pokecoord_rl.report.tables import print_listening
 

@@ -29,11 +29,11 @@ def train(
     from pokecoord_rl.config import parse_overrides
     from pokecoord_rl.pipeline.checks import checked_run
     from pokecoord_rl.pipeline.folder import RunFolder
-    from pokecoord_rl.pipeline.recipe import load_recipe
+    from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
     from pokecoord_rl.report.training import print_dry_run, print_outcome
     from pokecoord_rl.training import run_training
 
-    overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args)
+    overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args, Recipe)
     if dry_run:
         recipe, _, collector = checked_run(load_recipe(config, overrides))
         from pokecoord_rl.pipeline.dry_run import estimate

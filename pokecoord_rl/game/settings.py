@@ -20,6 +20,7 @@ PROMPT_VERSION = 1
 """Raise it with any change to the text that a seat reads: results of different versions are not pooled."""
 MAX_TURNS = 100
 MAX_MESSAGE_CHARACTERS = 1000
+MAX_REPLY_CHARACTERS = 1_000_000
 RETRIES = 2
 
 

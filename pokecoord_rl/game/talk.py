@@ -3,12 +3,12 @@
 import copy
 import random
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.prompts.labels import option_numbers
-from pokecoord_rl.game.prompts.replies import REASONS, Command, Invalid, Say, parse
-from pokecoord_rl.game.settings import RETRIES, TeamRules
+from pokecoord_rl.game.prompts.replies import REASONS, Command, Invalid, Menu, Say, parse
+from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS, RETRIES, TeamRules
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import PARTNER, SIDES, View
@@ -33,8 +33,10 @@ def lose(message: str, sender: Observation) -> str | None:
 
 
 def command_of(obs: Observation, reply: Reply) -> Command:
-    view, limit = obs.view, obs.rules.talk.max_characters
-    return parse(reply.text, len(view.options), obs.may_speak, lambda: option_numbers(view), reply.cut_off, limit)
+    view = obs.view
+    with_tera = [number for number, option in enumerate(view.options, 1) if option.tera]
+    menu = Menu(len(view.options), obs.may_speak, lambda: option_numbers(view), with_tera, obs.rules.talk.one_mind)
+    return parse(reply.text, menu, reply.cut_off)
 
 
 @dataclass(slots=True)
@@ -54,8 +56,8 @@ class TalkState:
     waiting: list[str] = field(default_factory=list)
     seeded_from: int = 0
     """Calls before this place do not count towards a later call's seed."""
-    sealed: Said | Chose | None = None
-    """When both reply at once, the first reply of a round, until the second is in."""
+    sealed: tuple[Said | Chose, ...] = ()
+    """When both reply at once, what the first reply of a round did, until the second is in."""
 
     @classmethod
     def begin(
@@ -75,7 +77,6 @@ class TalkState:
         for view in views:
             if len(view.options) == 1:
                 state._settle(view.seat, view.options[0])
-        state.sealed = None  # a forced choice is no reply
         return state
 
     def copy(self) -> "TalkState":
@@ -104,7 +105,7 @@ class TalkState:
         """For the seat that is asked next. Its sampling seed follows from `seed` and its place in the battle."""
         seat = self.waiting[0]
         own_calls = [call for call in self.calls if call.seat == seat]
-        spoken = sum(call.kind == "say" for call in own_calls)
+        spoken = sum(call.message is not None for call in own_calls)
         notice = ""
         if own_calls and (last := own_calls[-1]).kind in ("invalid", "refused"):
             notice = f"Your reply was not valid: {REASONS[last.error]}." if last.error else _REFUSED
@@ -120,11 +121,13 @@ class TalkState:
         )
 
     def _arrives(self, event: Said | Chose) -> bool:
-        if event is self.sealed:
+        if any(event is hidden for hidden in self.sealed):
             return False
         return event.delivered is not None if isinstance(event, Said) else self.rules.announces
 
     def answer(self, obs: Observation, reply: Reply) -> Call:
+        if len(reply.text) > MAX_REPLY_CHARACTERS:
+            reply = replace(reply, text=reply.text[:MAX_REPLY_CHARACTERS], cut_off=True)
         return self.obey(obs, reply, command_of(obs, reply))
 
     def obey(self, obs: Observation, reply: Reply, command: Command) -> Call:
@@ -132,10 +135,10 @@ class TalkState:
         if reply.prompt:
             self.conversations[self.mind(seat)] = reply.conversation
         call = Call(self.at, view.turn, seat, "invalid", reply, moves=view.me.moves)
+        earlier_events = len(self.events)
         if isinstance(command, Say):
-            call.kind, call.message = "say", command.message
-            call.delivered = self._transmit(command.message, obs)
-            self._add(Said(seat, command.message, call.delivered))
+            call.kind = "say"
+            self._say(call, command.message, obs)
             self.waiting.reverse()
         elif isinstance(command, Invalid):
             call.error = command.cause
@@ -144,9 +147,20 @@ class TalkState:
                 call.fallback = True
                 self._choose(call, random.Random(obs.seed).choice(view.options))
         else:
+            if command.message and obs.may_speak:
+                self._say(call, command.message, obs)
+            elif command.message:
+                call.lost = "message"
             self._choose(call, view.options[command.number - 1])
         self.calls.append(call)
+        self._seal(self.events[earlier_events:], reply_stands=call.kind == "say" or seat in self.choices)
         return call
+
+    def _say(self, call: Call, message: str, obs: Observation) -> None:
+        call.message = message[: self.rules.talk.max_characters]
+        call.lost = None if call.message == message else "end_of_message"
+        call.delivered = self._transmit(call.message, obs)
+        self.events.append(Said(call.seat, call.message, call.delivered))
 
     def _transmit(self, message: str, sender: Observation) -> str | None:
         """Through the control's channel, then the user's own."""
@@ -160,10 +174,16 @@ class TalkState:
             raise PokecoordError(f"{name_of(own)} returned {arriving!r}; a channel returns text, or None to drop it.")
         return arriving
 
-    def _add(self, event: Said | Chose) -> None:
-        self.events.append(event)
-        partner_is_next = PARTNER[event.seat] in self.waiting
-        self.sealed = event if self.rules.talk.simultaneous and partner_is_next and not self.sealed else None
+    def _seal(self, events: Sequence[Said | Chose], reply_stands: bool) -> None:
+        """A seat that must answer again stays in its round."""
+        if not self.rules.talk.simultaneous or not events:
+            return
+        seat = events[0].seat
+        opens_round = all(event.seat == seat for event in self.sealed)
+        if opens_round and PARTNER[seat] in self.waiting:
+            self.sealed += tuple(events)
+        elif reply_stands:
+            self.sealed = ()
 
     def _choose(self, call: Call, option: Option) -> None:
         """The simulator is consulted before the partner is told, so a refused choice is never announced."""
@@ -184,4 +204,4 @@ class TalkState:
         self.waiting.remove(seat)
         if option.command != "pass":
             newcomer = self.views[seat].own.members[option.member].species if option.kind != "move" else ""
-            self._add(Chose(seat, option, newcomer))
+            self.events.append(Chose(seat, option, newcomer))

@@ -6,7 +6,10 @@ from itertools import compress, count
 from operator import ne
 from typing import Any, NamedTuple
 
+from jinja2 import TemplateError
+
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.inference.model import without_system_role
 from pokecoord_rl.types import Prompt, Reply, Tokens
 
 _SYSTEM, _USER, _REPLY, _NEXT = "\ue000", "\ue001", "\ue002", "\ue003"
@@ -22,6 +25,24 @@ def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
     return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
+def _rendered(tokenizer: Any, switch: dict[str, bool]) -> tuple[str, str]:
+    """A first and a second call. A template that refuses or drops the system role gets it in the user's message."""
+    turns = [("system", _SYSTEM), ("user", _USER), ("assistant", _REPLY), ("user", _NEXT)]
+    with_system, fault = [{"role": role, "content": content} for role, content in turns], "it drops a message"
+    for messages in (with_system, without_system_role(with_system)):
+        try:
+            first, second = (
+                tokenizer.apply_chat_template(call, tokenize=False, add_generation_prompt=True, **switch)
+                for call in (messages[:-2], messages)
+            )
+        except TemplateError as error:
+            fault = str(error)
+            continue
+        if _SYSTEM in first.partition(_USER)[0]:
+            return first, second
+    raise PokecoordError(f"The chat template of {tokenizer.name_or_path} cannot hold a conversation: {fault}.")
+
+
 class Chat:
     """A model's chat template, rendered once with markers where the texts go."""
 
@@ -31,12 +52,7 @@ class Chat:
         self._backend = tokenizer.backend_tokenizer
         self.ids = lru_cache(maxsize=8192)(self._ids)
         switch = {} if thinking is None else {"enable_thinking": thinking}
-        turns = [("system", _SYSTEM), ("user", _USER), ("assistant", _REPLY), ("user", _NEXT)]
-        messages = [{"role": role, "content": content} for role, content in turns]
-        first, second = (
-            tokenizer.apply_chat_template(messages[:n], tokenize=False, add_generation_prompt=True, **switch)
-            for n in (2, 4)
-        )
+        first, second = _rendered(tokenizer, switch)
         self._head, _, rest = first.partition(_SYSTEM)
         self._middle, _, self._tail = rest.partition(_USER)
         self._between, _, self._next_tail = second.partition(_REPLY)[2].partition(_NEXT)

@@ -1,5 +1,6 @@
 """What every way of running a model offers, and the list of those ways."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol
 
@@ -15,7 +16,13 @@ BACKENDS = {
 """By a player's prefix, a function from an `Endpoint` to a `Model`. They are imported late, being slow to start."""
 
 
+_SERVER_SETTINGS = ("top_p", "top_k", "min_p", "presence_penalty", "reasoning_effort", "max_completion_tokens", "stop")
+UNDER_EXTRA = {name: f"Here the key for that is sampling.extra.{name}." for name in _SERVER_SETTINGS}
+
+
 class Sampling(Settings):
+    foreign_keys = UNDER_EXTRA
+
     temperature: float = Field(default=1.0, ge=0)
     max_tokens: int = Field(default=1024, ge=1)
     thinking: bool | None = None
@@ -37,3 +44,8 @@ class Endpoint(NamedTuple):
 
     def open(self) -> Model:
         return resolve_name(BACKENDS[self.backend])(self)
+
+
+def without_system_role(messages: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    system, user, *rest = messages
+    return [user | {"content": f"{system['content']}\n\n{user['content']}"}, *rest]

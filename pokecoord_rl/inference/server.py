@@ -3,17 +3,27 @@
 import asyncio
 import json
 import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl
 
 import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential, wait_random
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.inference.model import Endpoint, Sampling
+from pokecoord_rl.inference.completions import read_reply, request_body
+from pokecoord_rl.inference.model import Endpoint, Sampling, without_system_role
 from pokecoord_rl.types import Prompt, Reply
 
 _PASSING = (408, 409, 425, 429)
 _TOO_LONG = ("context length", "context size", "context window", "context_length", "maximum model length")
+_NO_SYSTEM_ROLE = re.compile(
+    r"system\W+(?:role|message|prompt|instruction)|role\W.{0,60}system|roles must alternate|developer instruction", re.I
+)
+MAX_ANSWER_BYTES = 50_000_000
 _ATTEMPTS_TO_CONNECT = 3
 _LONGEST_WAIT = 120.0
 _SHORTEST_SECRET = 6
@@ -27,6 +37,30 @@ class _Passing(Exception):
         self.retry_after, self.unreachable = retry_after, unreachable
 
 
+class _NoSystemRole(Exception):
+    """The model's chat template has none."""
+
+
+class _Deadlines:
+    """One for each whole reply. A request that waits in the server's queue gets more time as those ahead finish."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._oldest_first: list[asyncio.Timeout] = []
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        async with asyncio.timeout(self._seconds) as own:
+            self._oldest_first.append(own)
+            try:
+                yield
+                for later in self._oldest_first[self._oldest_first.index(own) + 1 :]:
+                    if not later.expired():
+                        later.reschedule(asyncio.get_running_loop().time() + self._seconds)
+            finally:
+                self._oldest_first.remove(own)
+
+
 def _setting(name: str, default: int) -> int:
     text = os.environ.get(name) or str(default)
     if not text.isdecimal() or int(text) < 1:
@@ -38,14 +72,16 @@ class ServerModel:
     def __init__(
         self, name: str, url: str, concurrency: int, first_wait: float = 0.5, key_variable: str = "OPENAI_API_KEY"
     ) -> None:
-        self._name, self._url, self._concurrency = name, url, concurrency
+        address, _, query = url.partition("?")
+        self._url, self._query = address.rstrip("/").removesuffix("/chat/completions"), dict(parse_qsl(query))
+        self._name, self._concurrency = name, concurrency
         self._key, self._key_variable = os.environ.get(key_variable, "").strip(), key_variable
         if not (self._key.isascii() and self._key.isprintable()):
             raise PokecoordError(f"{key_variable} holds characters that no key has. Set it again.")
         self._attempts = _setting("POKECOORD_SERVER_ATTEMPTS", 8)
-        self._timeout = _setting("POKECOORD_SERVER_TIMEOUT", 900)
+        self._deadlines = _Deadlines(_setting("POKECOORD_SERVER_TIMEOUT", 900))
         self._backoff = wait_exponential(first_wait, max=30) + wait_random(0, first_wait)
-        self._has_answered = False
+        self._has_answered, self._has_system_role = False, True
         self._closer: asyncio.Task[None] | None = None
 
     async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
@@ -57,7 +93,7 @@ class ServerModel:
         try:
             # A request keeps its place while it waits, so that a struggling server gets fewer.
             async with self._places:
-                reply: Reply = await retrying(self._request, body, prompt)
+                reply: Reply = await retrying(self._attempt, body, prompt)
         except _Passing as failure:
             raise self._error(f"{failure}. Finished battles are kept; run again once it is up") from None
         # Replies that arrive together go on one by one, or no new request would leave until all had been handled.
@@ -73,8 +109,9 @@ class ServerModel:
         self._client = openai.AsyncOpenAI(
             base_url=self._url,
             api_key=self._key or "none",
+            default_query=self._query,
             max_retries=0,
-            timeout=openai.Timeout(self._timeout, connect=30),
+            timeout=openai.Timeout(None, connect=30),
         )
         self._closer = asyncio.create_task(_close_with_loop(self._client))
 
@@ -86,16 +123,42 @@ class ServerModel:
         mistyped = _failure(state).unreachable and not self._has_answered
         return state.attempt_number >= (min(self._attempts, _ATTEMPTS_TO_CONNECT) if mistyped else self._attempts)
 
+    async def _attempt(self, body: dict[str, Any], prompt: Prompt) -> Reply:
+        try:
+            if self._has_system_role:
+                return await self._request(body, prompt)
+        except _NoSystemRole:
+            self._has_system_role = False
+        try:
+            return await self._request(body | {"messages": without_system_role(body["messages"])}, prompt)
+        except _NoSystemRole as refusal:
+            raise self._error(str(refusal)) from None
+
+    async def _download(self, body: dict[str, Any]) -> bytes:
+        """As bytes, since the client's own parser passes a malformed body on as if it were whole."""
+        answer = bytearray()
+        create = self._client.chat.completions.with_streaming_response.create
+        async with self._deadlines.kept(), create(model=self._name, messages=[], extra_body=body) as response:
+            try:
+                async for chunk in response.iter_bytes():
+                    answer += chunk
+                    if len(answer) > MAX_ANSWER_BYTES:
+                        raise self._error(f"sent an answer over the limit of {MAX_ANSWER_BYTES // 10**6} MB")
+            except PokecoordError:
+                raise
+            except Exception as error:  # in mid-answer the client passes its HTTP library's errors on as they are
+                raise _Passing(f"broke off its answer ({type(error).__name__})") from None
+        return bytes(answer)
+
     async def _request(self, body: dict[str, Any], prompt: Prompt) -> Reply:
         try:
-            # The typed method passes a malformed body on as if it were whole.
-            text = await self._client.post("/chat/completions", body=body, cast_to=str)
+            text = (await self._download(body)).decode(errors="replace")
         except openai.APIStatusError as error:
             self._has_answered = True
             wait = error.response.headers.get("retry-after", "")
             seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else 0.0
             raise self._refusal(error.status_code, error.body or error.message, seconds) from None
-        except openai.APITimeoutError:
+        except (openai.APITimeoutError, TimeoutError):
             raise _Passing("did not answer in time (see POKECOORD_SERVER_TIMEOUT)") from None
         except openai.APIConnectionError as error:
             kind = type(error.__cause__).__name__
@@ -106,25 +169,34 @@ class ServerModel:
             if problem := answer.get("error"):
                 code = str(problem.get("code")) if isinstance(problem, dict) else ""
                 raise self._refusal(int(code) if code.isdecimal() else 500, problem)
-            return read_reply(answer, prompt)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise _Passing(f"answered with no completion: {self._excerpt(text)}") from None
+            reply = read_reply(answer, prompt)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise _Passing(f"answered with no completion: {self._excerpt(text)}{self._version_advice}") from None
+        return replace(reply, text=self._masked(reply.text), reasoning=self._masked(reply.reasoning or "") or None)
+
+    @property
+    def _version_advice(self) -> str:
+        return "" if re.search(r"/v\d", self._url) else f". The URL has no /v1 at its end; try {self._url}/v1"
 
     def _refusal(self, status: int, problem: object, retry_after: float = 0.0) -> Exception:
         said = self._excerpt(problem.get("message", problem) if isinstance(problem, dict) else problem)
         cause = f"answered {status}: {said}"
         if status in (401, 403):
             return self._error(f"{cause}. Check {self._key_variable or 'key_variable, which is empty'}")
-        if status == 404:
-            return self._error(f"{cause}. Check the model's name, and that the URL ends as the server's does (/v1)")
+        if status in (404, 405):
+            return self._error(cause + (self._version_advice or ". Check the model's name and the URL"))
+        if status != 429 and _NO_SYSTEM_ROLE.search(said) and not any(words in said.lower() for words in _TOO_LONG):
+            return _NoSystemRole(cause)
         if status != 429 and any(words in said.lower() for words in _TOO_LONG):
             return self._error(f"{cause}. Lower --prompt-budget or --max-tokens, or serve a longer context")
         return _Passing(cause, retry_after) if status >= 500 or status in _PASSING else self._error(cause)
 
+    def _masked(self, text: str) -> str:
+        """Servers quote the key that they refuse, and some echo it in a reply."""
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+
     def _excerpt(self, said: object) -> str:
-        """Servers quote the key that they refuse."""
-        text = str(said).replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else str(said)
-        return " ".join(text.split())[:300].rstrip(".")
+        return " ".join(self._masked(str(said)).split())[:300].rstrip(".")
 
     def _error(self, cause: str) -> PokecoordError:
         return PokecoordError(f"{self._name} at {self._url} {cause}.")
@@ -144,44 +216,3 @@ async def _close_with_loop(client: openai.AsyncOpenAI) -> None:
     """`asyncio.run` cancels this as it ends."""
     async with client:
         await asyncio.Event().wait()
-
-
-def request_body(model: str, prompt: Prompt, sampling: Sampling, seed: int) -> dict[str, Any]:
-    """An extra setting replaces one of ours, and one that is null removes it."""
-    body = {
-        "model": model,
-        "messages": prompt.messages(),
-        "temperature": sampling.temperature,
-        "max_tokens": None if "max_completion_tokens" in sampling.extra else sampling.max_tokens,
-        "seed": seed % 2**31,  # llama.cpp and Ollama keep 32 bits
-        **sampling.extra,
-    }
-    if sampling.thinking is not None:
-        others = sampling.extra.get("chat_template_kwargs")
-        body["chat_template_kwargs"] = {**(others or {}), "enable_thinking": sampling.thinking}
-    return {key: value for key, value in body.items() if value is not None}
-
-
-def read_reply(answer: dict[str, Any], prompt: Prompt) -> Reply:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
-    message, ending = choice["message"], choice.get("finish_reason")
-    if ending in ("error", "abort"):
-        raise ValueError(ending)
-    read, written = (usage.get(kind) for kind in ("prompt_tokens", "completion_tokens"))
-    # No prompt is empty, so a server that says 0 has not counted.
-    counted = isinstance(read, int) and read > 0
-    return Reply(
-        _text(message.get("content")),
-        prompt,
-        cut_off=ending == "length",
-        reasoning=_text(message.get("reasoning") or message.get("reasoning_content")) or None,
-        prompt_tokens=read if counted else None,
-        completion_tokens=written if isinstance(written, int) and (counted or written) else None,
-    )
-
-
-def _text(content: str | list[dict[str, Any]] | None) -> str:
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    # Half of a surrogate pair is valid JSON, but cannot be written to a record.
-    return (content or "").encode(errors="replace").decode()

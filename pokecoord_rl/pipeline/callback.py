@@ -75,6 +75,7 @@ class RunCallback(TrainerCallback):
             self._on_progress()  # another process may have added evaluations
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._folder.require_in_place()
         between_batches = state.global_step % self._recipe.steps_per_batch == 0
         if between_batches and state.global_step < state.max_steps and self._agreed(self._folder.stop_file.exists()):
             self._stopping = control.should_save = control.should_training_stop = True
@@ -110,12 +111,14 @@ class RunCallback(TrainerCallback):
         shard = (trainer.rank, trainer.ranks) if trainer.ranks > 1 else None
         studies = checkpoint_studies(self._folder, self._recipe, step)
         for out in self._agreed(unfinished(studies)):
+            self._folder.require_in_place()
             study = studies[out]
             with trainer.source.policy(trainer) as model, unsharded():
                 run_study(
                     study, out, models={str(study.team): _Checkpointed(model)}, shard=shard, progress=self._first_rank
                 )
             trainer.accelerator.wait_for_everyone()
+            self._folder.require_in_place()
             if self._first_rank:
                 if shard:
                     merge_shards(out)

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from pokecoord_rl.config import differences, validate
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import read_json, write_json
+from pokecoord_rl.files import HeldFolder, read_json, read_text, write_bytes, write_json, writing
 from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.pipeline.intact import require_intact
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.pipeline.saved_episodes import SavedEpisodes
 
@@ -34,11 +35,14 @@ class Evaluated(NamedTuple):
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self.stop_file = self.path / "STOP"
         """Its presence asks the trainer to save and leave."""
         self.episodes = SavedEpisodes(self.path / "episodes")
         self._recipe_file = self.path / "recipe.json"
+        self.teams_file = self.path / "teams.txt"
+        """A copy of the recipe's team file."""
+        self._held: HeldFolder | None = None
 
     def recipe(self) -> Recipe:
         if not self._recipe_file.is_file():
@@ -74,8 +78,24 @@ class RunFolder:
         extendable = recipe.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
         if recipe.max_steps != held.max_steps and not extendable:
             changed.append(f"max_steps is {held.max_steps}, not {recipe.max_steps}")
+        if recipe.teams and self.teams_file.exists() and read_text(self.teams_file) != read_text(Path(recipe.teams)):
+            changed.append(f"teams are those of {self.teams_file}, not those now in {recipe.teams}")
         if changed:
             raise PokecoordError(f"{self.path} holds another run: its {'; '.join(changed)}. {advice}")
+        self.require_intact()
+
+    def require_intact(self) -> None:
+        require_intact([self.checkpoint(step) for step in self.steps()], self.recipe())
+        for name in _LOGS:
+            self.read(name)
+
+    def require_in_place(self) -> None:
+        """The trainer writes by name, so it must stop before it writes into whatever has taken that name."""
+        if self._held and self._held.has_moved:
+            raise PokecoordError(
+                f"{self.path} was moved or deleted while the run was going, so the run has stopped. "
+                "It resumes from its last checkpoint with the folder's new name as output_dir."
+            )
 
     @contextmanager
     def claimed(self, recipe: Recipe) -> Iterator[None]:
@@ -85,20 +105,23 @@ class RunFolder:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise PokecoordError(f"Another run is writing {self.path}.") from None
-        with lock:
+        with lock, closing(HeldFolder(self.path)) as self._held:
             self.check(recipe)
             keys = recipe.model_dump(mode="json")
             write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys, "code": recipe.code_identity()})
+            if recipe.teams:
+                write_bytes(self.teams_file, read_text(Path(recipe.teams)).encode())
             for folder in self.path.glob("checkpoint-*"):
                 if re.fullmatch(r"checkpoint-\d+", folder.name) and not (folder / CARD).exists():
                     shutil.rmtree(folder)
             last = self.last_step
             self.episodes.drop_after(last)
             for name in _LOGS:
-                draft = self.path / f".{name}"
-                draft.write_bytes(b"".join(_line(line) for line in self.read(name) if line["step"] <= last))
-                draft.replace(self.path / name)
-            yield
+                write_bytes(self.path / name, b"".join(_line(line) for line in self.read(name) if line["step"] <= last))
+            try:
+                yield
+            finally:
+                self._held.remove(self.stop_file.name)
 
     def checkpoint(self, step: int) -> Path:
         return self.path / f"checkpoint-{step}"
@@ -117,12 +140,13 @@ class RunFolder:
         return self._recipe_file.exists() and self.recipe().max_steps in self.steps()
 
     def append(self, name: str, line: Mapping[str, Any]) -> None:
-        with (self.path / name).open("ab") as log:
+        with writing(self.path / name), (self.path / name).open("ab") as log:
             log.write(_line(line))
 
     def read(self, name: str) -> list[dict[str, Any]]:
         lines = (self.path / name).read_bytes().splitlines(keepends=True) if (self.path / name).exists() else []
-        return [orjson.loads(line) for line in lines if line.endswith(b"\n")]
+        whole = ((number, line) for number, line in enumerate(lines, 1) if line.endswith(b"\n") and line.strip())
+        return [_step_of(line, f"{self.path / name}, line {number},") for number, line in whole]
 
     def metrics(self) -> list[dict[str, Any]]:
         return self.read("metrics.jsonl")
@@ -142,3 +166,12 @@ class RunFolder:
 
 def _line(value: Mapping[str, Any]) -> bytes:
     return orjson.dumps(value) + b"\n"
+
+
+def _step_of(line: bytes, place: str) -> dict[str, Any]:
+    try:
+        step = orjson.loads(line)
+        int(step["step"])
+    except (LookupError, TypeError, ValueError):
+        raise PokecoordError(f"{place} is damaged. Delete that line; only that step's figures are lost.") from None
+    return step

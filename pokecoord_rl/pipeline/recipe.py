@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from pokecoord_rl.config import Settings, read_recipe, validate, with_overrides
+from pokecoord_rl.config import Settings, UserPath, read_recipe, undotted, validate, with_overrides
+from pokecoord_rl.evaluate.study.settings import MAX_BATTLES
 from pokecoord_rl.plugins import fingerprint, import_function
 from pokecoord_rl.rl.settings import PlaySettings
 from pokecoord_rl.toy.settings import NANO, Nano
@@ -16,9 +17,9 @@ from pokecoord_rl.train.settings import TrainerSettings
 class WarmStart(Settings):
     teacher: str | None = None
     """Plays `battles` battles to learn from, unless `records` names recorded ones."""
-    battles: int = Field(default=200, ge=2, multiple_of=2)
-    records: str | None = None
-    replies_per_call: PositiveInt = 1
+    battles: int = Field(default=200, ge=2, le=MAX_BATTLES, multiple_of=2)
+    records: UserPath | None = None
+    replies_per_call: int = Field(default=1, ge=1, le=1024)
     """A bot can be asked each question several times. The replies share their prompt, so they cost little."""
     only_wins: bool = False
     epochs: PositiveFloat = 1
@@ -37,22 +38,29 @@ class WarmStart(Settings):
 
 
 class Evaluation(Settings):
-    battles: int = Field(default=200, ge=0, multiple_of=2)
+    battles: int = Field(default=200, ge=0, le=MAX_BATTLES, multiple_of=2)
     opponents: list[str] = Field(default=["bot:max-damage"], min_length=1)
     seed: int = 0
     temperature: NonNegativeFloat | None = None
-    concurrency: PositiveInt = 64
+    concurrency: int = Field(default=64, ge=1, le=4096)
     inline: bool = True
     """Off leaves the checkpoints to `pokecoord eval-checkpoints`."""
 
 
 class Recipe(PlaySettings, TrainerSettings):
-    model: str
+    model: UserPath
     nano: Nano = Nano()
     warm_start: WarmStart | None = None
     evaluation: Evaluation = Evaluation()
     report_to: Literal["none", "wandb"] = "none"
     wandb_project: str = "pokecoord-rl"
+
+    @field_validator("report_to", mode="before")
+    @classmethod
+    def _as_trl_spells_it(cls, given: object) -> object:
+        if isinstance(given, list) and len(given) < 2:
+            given = given[0] if given else None
+        return given or "none"
 
     @model_validator(mode="after")
     def _can_be_served(self) -> Self:
@@ -69,5 +77,5 @@ class Recipe(PlaySettings, TrainerSettings):
 
 
 def load_recipe(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> Recipe:
-    keys = source if isinstance(source, Mapping) else read_recipe(Path(source))
+    keys = undotted(source) if isinstance(source, Mapping) else read_recipe(Path(source), Recipe)
     return validate(Recipe, with_overrides(keys, overrides))

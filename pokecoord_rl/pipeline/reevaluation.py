@@ -15,6 +15,7 @@ _POLL_SECONDS = 5
 
 def checkpoint_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Path, Study]:
     settings = recipe.evaluation
+    teams = recipe.teams and (folder.teams_file if folder.teams_file.exists() else recipe.teams)
     return {
         folder.evaluation(step, opponent): Study(
             team=f"hf:{folder.checkpoint(step).resolve()}",
@@ -25,7 +26,7 @@ def checkpoint_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Pat
             metrics=recipe.metrics,
             # The checkpoint remembers its own seats' settings.
             seats=Seats(opponent=Seat() if opponent.startswith("bot:") else recipe.seats.opponent),
-            teams=Path(recipe.teams) if recipe.teams else None,
+            teams=Path(teams) if teams else None,
             battles=settings.battles,
             seed=settings.seed,
             sampling={} if settings.temperature is None else {"temperature": settings.temperature},
@@ -45,6 +46,7 @@ def evaluate_checkpoints(folder: RunFolder, watch: bool) -> None:
         time.sleep(_POLL_SECONDS)
     while True:
         finished, recipe = folder.finished, folder.recipe()
+        folder.require_intact()
         for step in folder.steps():
             studies = checkpoint_studies(folder, recipe, step)
             for out in unfinished(studies):

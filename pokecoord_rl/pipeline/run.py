@@ -21,7 +21,7 @@ from pokecoord_rl.inference.local import load_model
 from pokecoord_rl.pipeline.callback import RunCallback, write_card
 from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.pipeline.recipe import Recipe, WarmStart
-from pokecoord_rl.pipeline.warm_start import UNFINISHED, warm_up
+from pokecoord_rl.pipeline.warm_start import UNFINISHED, WARM_START, warm_up
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.toy import nano
 from pokecoord_rl.toy.settings import NANO
@@ -47,11 +47,12 @@ def _starting_point(recipe: Recipe, folder: RunFolder) -> str | None:
                 write_card(Path(start), recipe, None)
     if recipe.warm_start is None:
         return start
-    out = folder.path / "warm-start"
-    return str(out) if (out / CARD).exists() or _warm_start(start, recipe, recipe.warm_start, out) else None
+    out = folder.path / WARM_START
+    return str(out) if (out / CARD).exists() or _warm_start(start, recipe, recipe.warm_start, folder) else None
 
 
-def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> bool:
+def _warm_start(start: str, recipe: Recipe, settings: WarmStart, folder: RunFolder) -> bool:
+    out = folder.path / WARM_START
     state, records = PartialState(), Path(settings.records or out.with_name("teacher"))
     if state.is_main_process and settings.teacher:
         rules = recipe.model_dump(include={"sight", "announce", "teams", "seed", "style", "talk"})
@@ -62,7 +63,7 @@ def _warm_start(start: str, recipe: Recipe, settings: WarmStart, out: Path) -> b
     model, tokenizer = _load(start, recipe)
     base = None if settings.all_weights else model.name_or_path
     student = model if settings.all_weights else with_adapter(model, recipe)
-    finished, state = warm_up(student, tokenizer, recipe, settings, records, out), PartialState()
+    finished, state = warm_up(student, tokenizer, recipe, settings, records, folder), PartialState()
     if finished and state.is_main_process:
         write_card(out, recipe, base)
         shutil.rmtree(out / UNFINISHED)
@@ -84,7 +85,6 @@ def train(recipe: Recipe, collector: RolloutCollector, on_progress: Callable[[],
     with ExitStack() as stack:
         if first_rank:
             stack.enter_context(folder.claimed(recipe))
-            stack.callback(folder.stop_file.unlink, missing_ok=True)
         PartialState().wait_for_everyone()
         stack.callback(
             signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, lambda *_: folder.stop_file.touch())

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
 
+from pokecoord_rl.files import write_bytes
 from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.types import Episode
 
@@ -30,13 +31,13 @@ class SavedEpisodes:
         fitting = sum(total <= max_bytes for total in accumulate(map(len, groups)))
         if not (data := b"".join(groups[:fitting])):
             return
-        room = max_bytes - len(data)
+        self._folder.mkdir(exist_ok=True)
+        write_bytes(self._file(step), data)
+        room = max_bytes
         for older in reversed(self.steps()):
             room -= self._file(older).stat().st_size
             if room < 0:
                 self._file(older).unlink()
-        self._folder.mkdir(exist_ok=True)
-        self._file(step).write_bytes(data)
 
     def drop_after(self, last_step: int) -> None:
         for step in self.steps():

@@ -28,9 +28,11 @@ from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.toy.muon import Muon
 from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
+from pokecoord_rl.train.saving import NamesFailedWrites
 from pokecoord_rl.train.step_bar import StepBar
 from pokecoord_rl.types import Episode, Observation, Tokens
 
+WARM_START = "warm-start"
 UNFINISHED = "unfinished"
 """The folder of the checkpoints, inside the warm start's."""
 _COMPLETE = "complete"
@@ -61,17 +63,18 @@ def lessons(
             yield Sample(Tokens(prompt, completion, (0.0,) * len(completion)), 1)
 
 
-class _Trainer(SFTTrainer):
+class _Trainer(NamesFailedWrites, SFTTrainer):
     def compute_loss(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> torch.Tensor:
         return -score(model, backbone_of(self.model), inputs)[0].mean()
 
 
 class _Resumable(TrainerCallback):
-    def __init__(self, stop_file: Path) -> None:
-        self._stop_file = stop_file
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.global_step < state.max_steps and gather_object([self._stop_file.exists()])[0]:
+        self._folder.require_in_place()
+        if state.global_step < state.max_steps and gather_object([self._folder.stop_file.exists()])[0]:
             control.should_save = control.should_training_stop = True
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -84,8 +87,9 @@ class _Resumable(TrainerCallback):
                 shutil.rmtree(older)
 
 
-def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, out: Path) -> bool:
+def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, folder: RunFolder) -> bool:
     """Goes on from its last checkpoint, if it has one. False if it was asked to stop before the end."""
+    out = folder.path / WARM_START
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
     if settings.replies_per_call == 1:  # a row is then one conversation, so that `rows_per_step` of them fit in memory
         merging = merging._replace(width=None)
@@ -126,7 +130,7 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
         processing_class=tokenizer,
         optimizers=(Muon(model, settings.learning_rate) if settings.all_weights else None, None),
     )
-    trainer.add_callback(_Resumable(RunFolder(recipe.output_dir).stop_file))
+    trainer.add_callback(_Resumable(folder))
     saved = gather_object([[str(mark.parent) for mark in (out / UNFINISHED).glob(f"*/{_COMPLETE}")]])[0]
     with StepBar(trainer, "warm start"):
         trainer.train(resume_from_checkpoint=saved[0] if saved else None)

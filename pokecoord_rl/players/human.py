@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from pokecoord_rl.game.prompts.compose import compose
-from pokecoord_rl.game.prompts.labels import option_numbers
-from pokecoord_rl.game.prompts.replies import Invalid, parse, printable
+from pokecoord_rl.game.prompts.quoting import printable
+from pokecoord_rl.game.prompts.replies import Invalid
 from pokecoord_rl.game.settings import Hints, Style
+from pokecoord_rl.game.talk import command_of
 from pokecoord_rl.types import Observation, Reply
 
 
@@ -25,8 +26,7 @@ class Human:
         while True:
             text = printable(input("> ")).strip()
             text = f"CHOOSE {text}" if re.fullmatch(r"[0-9]+\.?", text) else text
-            command = parse(text, len(obs.view.options), obs.may_speak, lambda: option_numbers(obs.view))
-            if not isinstance(command, Invalid):
+            if not isinstance(command_of(obs, Reply(text)), Invalid):
                 return Reply(text, prompt)
             advice = ", or `say` and a message." if obs.may_speak else ". You cannot send a message now."
             print(f"Type a number from 1 to {len(obs.view.options)}{advice}")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pokecoord_rl.config import validate
 from pokecoord_rl.errors import PokecoordError, nearest
@@ -22,6 +22,7 @@ from pokecoord_rl.players.seats import DEFAULT_KEY_VARIABLE, Seat
 from pokecoord_rl.plugins import Named, fingerprint, import_function, name_of
 
 _IN_PROCESS_EXTRAS = ("top_p", "top_k")
+_CREDENTIAL = re.compile("key|token|secret|sig|passw|auth|code|credential", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _split(text: str) -> tuple[str, str, str]:
         return kind, served[1], served[2]
     if kind == "openai":
         raise PokecoordError("A served model is written openai:MODEL@BASE_URL, the URL starting with http.")
-    return kind, name, ""
+    return kind, os.path.expanduser(name) if kind == "hf" else name, ""
 
 
 def overridden(manner: Manner, style: Mapping[str, Any], sampling: Mapping[str, Any], seat: Seat) -> Manner:
@@ -118,8 +119,10 @@ def _check_url(url: str) -> None:
         whole = False
     if not whole:
         raise PokecoordError("A server's URL needs a valid host and port, as in http://127.0.0.1:8000/v1.")
-    if "@" in parts.netloc or parts.query:
-        raise PokecoordError("A server's URL may hold no credentials or query. Put the key in OPENAI_API_KEY.")
+    if "@" in parts.netloc or any(_CREDENTIAL.search(name) for name, _ in parse_qsl(parts.query)):
+        raise PokecoordError(
+            "A server's URL is stored with the run, so it may hold no credentials. Put the key in OPENAI_API_KEY."
+        )
 
 
 def require_seated(models: Mapping[str, Model], specs: Collection[Spec]) -> None:

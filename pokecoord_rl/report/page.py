@@ -16,7 +16,7 @@ from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY
 from pokecoord_rl.evaluate.study.listening import LISTENING
-from pokecoord_rl.files import read_json
+from pokecoord_rl.files import read_json, write_bytes
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.curves import MAX_POINTS, checkpoint_curves, training_curves, wins_against_tokens
 from pokecoord_rl.report.packed_battles import PackedBattles
@@ -44,7 +44,7 @@ def write_report(folder: Path, viewer_battles: int = 4000) -> Path:
     else:
         raise PokecoordError(f"{folder} is not a folder that `pokecoord eval` or `pokecoord train` wrote.")
     path = folder / "report.html"
-    path.write_text(page, encoding="utf-8", errors="replace")
+    write_bytes(path, page.encode(errors="replace"))
     return path
 
 

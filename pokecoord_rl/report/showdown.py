@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.state.tracker import public_lines
 from pokecoord_rl.types import Episode
 

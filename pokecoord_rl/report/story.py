@@ -108,7 +108,7 @@ def _call(call: Call, texts: dict[str, int]) -> dict[str, Any]:
     told = {key: getattr(call, key) for key in _CALL_FACTS} | {"reply": reply.text}
     if reply.reasoning:
         told["reasoning"] = reply.reasoning
-    if call.kind == "say":
+    if call.message:
         told |= {"message": call.message, "delivered": call.delivered}
     if call.option:
         told["choice"] = f"{call.switch_to} from the bench" if call.switch_to else _move(call.option)

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from pokecoord_rl.game.prompts.replies import printable
+from pokecoord_rl.game.prompts.quoting import printable
 
 Result = Mapping[str, Any]
 _PIPE_WIDTH = 1000
@@ -58,6 +58,10 @@ def print_summary(summary: Result) -> None:
     for result in results:
         if result["fallbacks"]:
             say(f"{result['arm']}: {result['fallbacks']:,} choices were made at random after invalid replies.")
+        if unsent := result.get("unsent_messages"):
+            say(f"{result['arm']}: {unsent:,} messages were not sent: their seat could only choose.")
+        if cut := result.get("cut_messages"):
+            say(f"{result['arm']}: {cut:,} messages were cut at the length limit.")
         if rate := result["opponent_invalid_reply_rate"]:
             say(f"{result['arm']}: {rate:.1%} of the opponent's replies were invalid.")
     tested = ["Points", "95% interval", "p (Holm)", "More battles needed"]

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from pokecoord_rl.config import Settings
+from pokecoord_rl.config import Settings, UserPath
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.settings import Mode, Sight, Style, TeamRules
 from pokecoord_rl.inference.model import Sampling
@@ -25,7 +25,7 @@ class Reward(Settings):
     thousand_tokens: float = 0
     function: Function | None = None
     """From an episode to a number, which is added."""
-    value_model: str | None = None
+    value_model: UserPath | None = None
     """With one, `win` counts an unfinished fork at its chance of winning. Without, such a fork counts as a tie."""
 
     @model_validator(mode="after")
@@ -39,13 +39,13 @@ class Reward(Settings):
 class Forks(Settings):
     turns: PositiveInt | None = 2
     script: Script = "max-damage"
-    lucks: PositiveInt = 2
-    answers: int = Field(default=2, ge=2)
+    lucks: int = Field(default=2, ge=1, le=1000)
+    answers: int = Field(default=2, ge=2, le=1024)
     against: Literal["siblings", "silence"] = "siblings"
 
 
 class Starts(Settings):
-    puzzles: str | None = None
+    puzzles: UserPath | None = None
     script: Script | None = None
     """Plays the team's side up to a random turn."""
     candidates: PositiveInt = 1
@@ -65,7 +65,7 @@ class PlaySettings(OwnParts):
     mode: Mode = "free-chat"
     sight: Sight = "full"
     announce: bool | None = None
-    teams: str | None = None
+    teams: UserPath | None = None
     style: Style = Style()
     sampling: Sampling = Sampling()
     opponents: dict[str, PositiveFloat] = Field(default={"bot:max-damage": 1}, min_length=1)
@@ -75,11 +75,16 @@ class PlaySettings(OwnParts):
     credit: Function = "battle"
     forks: Forks = Forks()
     reward: Reward = Reward()
-    num_generations: int = Field(default=8, ge=2)
+    num_generations: int = Field(default=8, ge=2, le=1024)
     scale_rewards: bool = False
     skip_equal_groups: bool = True
-    draws_per_step: PositiveInt = 8
+    draws_per_step: int = Field(default=8, ge=1, le=10_000)
     keep_episodes_mb: NonNegativeFloat = 200
+
+    @field_validator("scale_rewards", mode="before")
+    @classmethod
+    def _scaling_as_trl_spells_it(cls, given: object) -> object:
+        return {"group": True, "none": False}.get(given, given) if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _is_playable(self) -> Self:

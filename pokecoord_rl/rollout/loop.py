@@ -107,7 +107,7 @@ def swapped(donor: Episode) -> Channel:
     """Delivers, in place of each message, one that the same seat sent in another battle: at that turn if it can."""
 
     def channel(message: str, sender: Observation) -> str | None:
-        sent = [call for call in donor.calls if call.seat == sender.view.seat and call.kind == "say"]
+        sent = [call for call in donor.calls if call.seat == sender.view.seat and call.message]
         return min(sent, key=lambda call: abs(call.turn - sender.view.turn)).message if sent else None
 
     return channel

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.files import bounded_lines
 from pokecoord_rl.game.settings import Talk, TeamRules
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.types import Branch, Call, Episode, Prompt, Reply, TeamTurn, Tokens
@@ -17,7 +18,8 @@ FORMAT_VERSION = 1
 Record = dict[str, Any]
 _RESULTS = {1: "win", 0: "tie", -1: "loss"}
 _UNFINISHED = "unfinished"
-_PLAIN_KEYS = ("at", "turn", "seat", "kind", "message", "delivered", "switch_to", "error", "fallback", "advantage")
+_PLAIN_KEYS = ("at", "turn", "seat", "kind", "message", "delivered", "lost", "switch_to", "error", "fallback")
+MAX_LINE_BYTES = 200_000_000
 
 
 def result_name(episode: Episode) -> str:
@@ -26,14 +28,19 @@ def result_name(episode: Episode) -> str:
 
 def _call_records(calls: Sequence[Call], with_prompts: bool = True) -> list[Record]:
     """Keys without a value are left out. A prompt is its `system`, the calls in `context`, then `prompt`."""
-    places = {call.reply: n for n, call in enumerate(calls)}
+    places: dict[Reply, int] = {}
     systems: dict[str, str] = {}
     records = []
     for call in calls:
         reply, option = call.reply, call.option
         record: Record = {"at": call.at, "turn": call.turn, "seat": call.seat, "kind": call.kind, "reply": reply.text}
+        said = {"message": call.message, "delivered": call.delivered, "moves": call.moves}
         if call.kind == "say":
-            record |= {"message": call.message, "delivered": call.delivered, "moves": call.moves}
+            record |= said
+        elif call.message:  # an entry of its own, since readers look for messages by their kind
+            records.append(record | {"kind": "say", **said, "with_choice": True})
+        if call.lost:
+            record["lost"] = call.lost
         if option:
             record |= {"command": option.command, "moves": call.moves}
             if option.kind == "move":
@@ -48,6 +55,7 @@ def _call_records(calls: Sequence[Call], with_prompts: bool = True) -> list[Reco
             if systems.get(call.seat) != reply.prompt.system:
                 record["system"] = systems[call.seat] = reply.prompt.system
             record |= _model_call(reply, places)
+        places[reply] = len(records)
         records.append(record)
     return records
 
@@ -91,7 +99,7 @@ def to_record(episode: Episode) -> Record:
         "prompt_tokens": episode.prompt_tokens,
         "completion_tokens": episode.completion_tokens,
         "calls": _call_records(episode.calls),
-        "opponent_calls": _call_records([c for c in episode.opponent_calls if c.reply.prompt or c.kind == "say"]),
+        "opponent_calls": _call_records([c for c in episode.opponent_calls if c.reply.prompt or c.message]),
         "input_log": episode.input_log,
         "log": episode.log,
     }
@@ -140,15 +148,16 @@ def _calls(records: Sequence[Record]) -> list[Call]:
         if "system" in call:
             systems[call["seat"]] = call["system"]
         replies.append(_reply(call, systems[call["seat"]], replies) if "prompt" in call else Reply(call["reply"]))
-    return [
-        Call(
-            **{key: call[key] for key in _PLAIN_KEYS if key in call},
-            reply=reply,
-            moves=tuple(call.get("moves", ())),
-            option=_option(call),
-        )
-        for call, reply in zip(records, replies, strict=True)
-    ]
+    calls: list[Call] = []
+    said: Record = {}
+    for record, reply in zip(records, replies, strict=True):
+        if record.get("with_choice"):
+            said = record
+            continue
+        call, said = said | record, {}
+        plain = {key: call[key] for key in (*_PLAIN_KEYS, "advantage") if key in call}
+        calls.append(Call(**plain, reply=reply, moves=tuple(call.get("moves", ())), option=_option(call)))
+    return calls
 
 
 def from_record(record: Record) -> Episode:
@@ -183,12 +192,12 @@ def shown(calls: Sequence[Record], n: int) -> list[dict[str, str]]:
 
 def read_records(path: str | Path) -> Iterator[Record]:
     """The battles of a run folder or of a `battles.jsonl`. A last line torn by a kill is passed over."""
-    path = Path(path)
+    path = Path(path).expanduser()
     path = path / "battles.jsonl" if path.is_dir() else path
     if not path.is_file():
         raise PokecoordError(f"There are no battle records at {path}.")
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
+    with path.open("rb") as file:
+        for number, line in bounded_lines(file, MAX_LINE_BYTES):
             if not line.strip():
                 continue
             try:

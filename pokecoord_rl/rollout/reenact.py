@@ -30,7 +30,7 @@ def _command(obs: Observation, call: Call) -> Command:
     if call.error:
         return Invalid(call.error)
     if call.option:
-        return Choose(1 + [option.command for option in obs.view.options].index(call.option.command))
+        return Choose(1 + [option.command for option in obs.view.options].index(call.option.command), call.message)
     return Say(call.message or "")
 
 

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pokecoord_rl.errors import PokecoordError
@@ -11,62 +11,55 @@ from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.worker import SEATS, Worker
 
 _HEADER = re.compile(r"^===(.*)===$", re.MULTILINE)
-_MOVE = re.compile(r"[-~*–—•] ?(.+)")
-_STAT = re.compile(r"\d+ (hp|atk|def|spa|spd|spe)", re.IGNORECASE)
-_LABELS = ("Ability", "Level", "Tera Type", "EVs", "IVs", "Shiny", "Happiness", "Pokeball", "Hidden Power")
-_KEYS = {label.lower(): label for label in (*_LABELS, "Dynamax Level", "Gigantamax")}
+_PACKED = re.compile(r"(?:[^|]*\|){11}.*")
+_PER_SEAT = 3
+MAX_TEAMS = 10_000
+_MAX_TEAM_CHARACTERS = 20_000
 
 
 def draw_teams(worker: Worker, seed: int, pool: Sequence[str] = ()) -> list[str]:
-    """Packed teams for p1 to p4. A pool of fewer than four teams is dealt with repeats."""
+    """Packed teams for p1 to p4. A pool that is too small to fill them is dealt with repeats."""
     if not pool:
         return worker.call("draw", seeds=[showdown_seed(seed, "team", seat) for seat in SEATS])
-    dealt = random.Random(derive(seed, "teams")).sample(pool, min(len(pool), len(SEATS)))
-    return [dealt[n % len(dealt)] for n in range(len(SEATS))]
+    wanted = len(SEATS) * _PER_SEAT // _size(pool[0])
+    picked = random.Random(derive(seed, "teams")).sample(pool, min(len(pool), wanted))
+    dealt = [picked[n % len(picked)] for n in range(wanted)]
+    if wanted == len(SEATS):
+        return dealt
+    return ["]".join(side.split("]")[first : first + _PER_SEAT]) for first in (0, _PER_SEAT) for side in dealt]
+
+
+def _size(packed: str) -> int:
+    return packed.count("]") + 1
 
 
 def read_teams(worker: Worker, path: Path) -> list[str]:
-    """The packed teams of a file in Showdown's export format, each under a `=== name ===` header."""
-    lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
-    first, *rest = _HEADER.split("\n".join(lines))
-    named = [("", first)] * bool(first.strip()) + list(zip(rest[::2], rest[1::2], strict=True))
+    """The packed teams of a file. All have three Pokémon, for a seat, or all have six, for a side."""
+    named = list(_team_texts(read_text(path)))
     if not named:
         raise PokecoordError(f"{path} holds no team.")
-    teams = []
-    for number, (name, text) in enumerate(named, 1):
-        parsed = _parse(worker, text)
-        if "problem" in parsed:
-            label = f" ({name.strip()!r})" if name.strip() else ""
-            advice = (
-                ""
-                if rest or "a seat brings" not in parsed["problem"]
-                else " Start each team with a line like `=== name ===`."
-            )
-            raise PokecoordError(f"{path}, team {number}{label}: {parsed['problem']}.{advice}")
+    if len(named) > MAX_TEAMS:
+        raise PokecoordError(f"{path} holds more than the limit of {MAX_TEAMS:,} teams.")
+    teams: list[str] = []
+    for number, (name, text, compact) in enumerate(named, 1):
+        too_long = {"problem": f"it is over the limit of {_MAX_TEAM_CHARACTERS:,} characters, too long for 3 or 6"}
+        parsed = too_long if len(text) > _MAX_TEAM_CHARACTERS else worker.call("parse", text=text, compact=compact)
+        if "packed" in parsed and teams and _size(parsed["packed"]) != _size(teams[0]):
+            parsed = {"problem": f"it has {_size(parsed['packed'])} Pokémon, and the teams before it {_size(teams[0])}"}
+        if problem := parsed.get("problem"):
+            label = f" ({name[:80]!r})" if name else ""
+            advice = " Start each team with a line like `=== name ===`." * (not name and problem.endswith("3 or 6"))
+            raise PokecoordError(f"{path}, team {number}{label}: {problem}.{advice}")
         teams.append(parsed["packed"])
     return teams
 
 
-def _tidied(line: str) -> str | None:
-    """The line as Showdown spells it, or None if Showdown would skip all or part of it without a word."""
-    if move := _MOVE.fullmatch(line):
-        return f"- {move[1]}"
-    if line.lower().endswith(" nature"):
-        return line.title()
-    label, colon, value = (part.strip() for part in line.partition(":"))
-    if key := _KEYS.get(label.lower()):
-        readable = key not in ("EVs", "IVs") or all(_STAT.fullmatch(stat.strip()) for stat in value.split("/"))
-        return f"{key}: {value}" if readable else None
-    names_a_pokemon = not colon or label.lower() == "type" or " @ " in line or line.endswith(")")
-    # Pasting adds and drops blank lines, and Showdown takes each for the end of a Pokémon.
-    return f"\n{line}" if names_a_pokemon else None
-
-
-def _parse(worker: Worker, text: str) -> dict[str, str]:
-    lines = []
-    for line in text.split("\n"):
-        if line.strip("-"):
-            if (tidy := _tidied(line)) is None:
-                return {"problem": f"cannot read the line {line[:80]!r}"}
-            lines.append(tidy)
-    return worker.call("parse", text="\n".join(lines))
+def _team_texts(file: str) -> Iterator[tuple[str, str, bool]]:
+    """Each team's name, its text, and whether that is packed or JSON, which only programs write."""
+    first, *rest = _HEADER.split("\n".join(" ".join(line.split()) for line in file.splitlines()))
+    for name, text in [("", first)] * bool(first.strip()) + list(zip(rest[::2], rest[1::2], strict=True)):
+        lines = list(filter(None, text.split("\n")))
+        if lines and all(map(_PACKED.fullmatch, lines)):
+            yield from ((name.strip(), line, True) for line in lines)
+        else:
+            yield name.strip(), text.strip(), bool(re.match(r"\s*\[\s*\{", text))

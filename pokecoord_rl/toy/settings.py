@@ -1,6 +1,6 @@
 """How a recipe asks for nano."""
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from pokecoord_rl.config import Settings
 
@@ -8,5 +8,5 @@ NANO = "nano"
 
 
 class Nano(Settings):
-    layers: PositiveInt = 2
-    width: int = Field(default=96, ge=16, multiple_of=8)
+    layers: int = Field(default=2, ge=1, le=128)
+    width: int = Field(default=96, ge=16, le=8192, multiple_of=8)

@@ -2,23 +2,37 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from pokecoord_rl.config import Settings
+from pokecoord_rl.config import Settings, UserPath
 from pokecoord_rl.inference.model import Sampling
+from pokecoord_rl.train.trl_names import TRL_NAMES
 
 
 class Lora(Settings):
-    r: PositiveInt = 16
+    r: int = Field(default=16, ge=1, le=4096)
     alpha: PositiveFloat = 32
-    target_modules: list[str] = Field(default_factory=list)
-    """Empty means every linear layer but the head."""
+    target_modules: list[str] | str = Field(default_factory=list)
+    """Empty means every linear layer but the head, as `all-linear` does. peft reads other text as a pattern."""
     last_layers: PositiveInt | None = None
     """Adapts only that many layers from the top, and the backward pass stops there."""
 
+    @field_validator("target_modules")
+    @classmethod
+    def _one_spelling_of_all(cls, modules: list[str] | str) -> list[str] | str:
+        return [] if modules in ("all-linear", ["all-linear"]) else modules
+
     @model_validator(mode="after")
     def _names_its_modules(self) -> Self:
-        if self.last_layers and not self.target_modules:
+        if self.last_layers and (not self.target_modules or isinstance(self.target_modules, str)):
             raise ValueError("last_layers needs target_modules, such as [q_proj, v_proj, up_proj].")
         return self
 
@@ -26,16 +40,18 @@ class Lora(Settings):
 class Vllm(Settings):
     servers: list[str] = Field(default_factory=list)
     max_staleness: NonNegativeInt = 0
-    concurrency: PositiveInt = 256
+    concurrency: int = Field(default=256, ge=1, le=4096)
 
 
 class TrainerSettings(Settings):
-    output_dir: str
+    foreign_keys = TRL_NAMES
+
+    output_dir: UserPath
     seed: int = Field(default=0, ge=0, lt=2**31)
     lora: Lora = Lora()
     sampling: Sampling = Sampling()
-    max_steps: PositiveInt = 100
-    steps_per_batch: PositiveInt = 1
+    max_steps: int = Field(default=100, ge=1, le=1_000_000)
+    steps_per_batch: int = Field(default=1, ge=1, le=1024)
     save_steps: PositiveInt = 20
     learning_rate: PositiveFloat = 1e-5
     lr_scheduler_type: Literal["constant", "constant_with_warmup", "linear", "cosine"] = "constant"

@@ -18,6 +18,7 @@ from pokecoord_rl.inference.local import LocalModel
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Row, Sample, bucket, build_rows
 from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
+from pokecoord_rl.train.saving import NamesFailedWrites
 from pokecoord_rl.train.settings import TrainerSettings
 from pokecoord_rl.train.sources import Played, Source
 
@@ -45,7 +46,7 @@ def grpo_config(settings: TrainerSettings) -> GRPOConfig:
     )
 
 
-class RowTrainer(GRPOTrainer):
+class RowTrainer(NamesFailedWrites, GRPOTrainer):
     def __init__(
         self, model: Any, tokenizer: Any, arguments: GRPOConfig, settings: TrainerSettings, source: Source
     ) -> None:

@@ -3,10 +3,11 @@
 import json
 import re
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-DROP = object()
+DROP, TRICKLE, HALF = object(), object(), object()
 
 
 def completion(content, finish_reason="stop", usage=True, **fields):
@@ -32,7 +33,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.authorization = self.headers["Authorization"]
-        answer = self.server.answer(request)
+        self.server.path = self.path
+        answer = self.server.answer(request) if "/v1/" in self.path else (404, {"detail": "Not Found"})
+        if answer is TRICKLE or answer is HALF:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 10000\r\n\r\n{")
+            for _ in range(9999 * (answer is TRICKLE)):
+                time.sleep(0.1)
+                self.wfile.write(b" ")
+            answer = DROP
         if answer is DROP:
             self.close_connection = True
             return
@@ -60,7 +68,7 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def serving(answer=legal_play):
-    """`answer` takes a request and returns a body, a status with a body, or DROP."""
+    """`answer` takes a request and returns a body, a status with a body, or one of the faults above."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.url = answer, f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

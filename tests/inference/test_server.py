@@ -1,14 +1,16 @@
 import asyncio
 import socket
 import threading
+import time
 
 import pytest
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.inference.completions import request_body
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.inference.server import ServerModel, request_body
-from pokecoord_rl.types import Prompt
-from tests.inference.chat_server import DROP, completion, serving
+from pokecoord_rl.inference.server import ServerModel
+from pokecoord_rl.types import Prompt, Reply
+from tests.inference.chat_server import DROP, HALF, TRICKLE, completion, serving
 
 PROMPT = Prompt("The rules.", "", (), "1. Tackle")
 GOOD = completion("CHOOSE 1")
@@ -52,6 +54,8 @@ def test_reply_keeps_text_and_token_counts():
         "<html>",
         "[]",
         DROP,
+        HALF,
+        pytest.param("[" * 100_000, id="deep"),
     ],
 )
 def test_passing_fault_is_retried(fault):
@@ -161,3 +165,64 @@ def test_requests_fill_their_bound_and_never_pass_it_in_successive_loops():
         for _ in range(2):
             asyncio.run(nine(model))
     assert over == [False] * 18
+
+
+def test_an_empty_reply_is_not_sent_back_empty():
+    again = Prompt("The rules.", "", (Reply(" ", PROMPT),), "Again.")
+    assert all(message["content"].strip() for message in request_body("m", again, Sampling(), 1)["messages"])
+
+
+@pytest.mark.parametrize("words", ["System role not supported", "Conversation roles must alternate user/assistant"])
+def test_without_a_system_role_the_rules_go_into_the_first_user_message(words):
+    seen = []
+
+    def answer(request):
+        seen.append(request["messages"])
+        return (400, {"error": {"message": words}}) if seen[-1][0]["role"] == "system" else GOOD
+
+    with serving(answer) as server:
+        model = ServerModel("m", server.url, 1)
+        assert [ask(model).text for _ in range(2)] == ["CHOOSE 1"] * 2
+    assert seen[1:] == [[{"role": "user", "content": "The rules.\n\n1. Tackle"}]] * 2
+    assert failure_on((400, {"error": {"message": words}}))[1] == 2
+
+
+def test_a_url_keeps_its_query_and_one_without_v1_is_told_so():
+    with serving(lambda request: GOOD) as server:
+        for ending in ("", "/", "/chat/completions"):
+            ask(ServerModel("m", f"{server.url}{ending}?api-version=2024-06-01", 1))
+            assert server.path == "/v1/chat/completions?api-version=2024-06-01"
+        with pytest.raises(PokecoordError, match=f"no /v1 at its end; try {server.url}"):
+            ask(ServerModel("m", server.url.removesuffix("/v1"), 1))
+
+
+def test_a_reply_that_trickles_meets_a_deadline(monkeypatch):
+    monkeypatch.setenv("POKECOORD_SERVER_TIMEOUT", "1")
+    assert reply_after(TRICKLE, GOOD).text == "CHOOSE 1"
+
+
+def test_waiting_in_the_queue_of_a_server_that_makes_progress_is_no_timeout(monkeypatch):
+    monkeypatch.setenv("POKECOORD_SERVER_TIMEOUT", "2")
+    monkeypatch.setenv("POKECOORD_SERVER_ATTEMPTS", "1")
+
+    async def queued(model):
+        return await asyncio.gather(*(model.complete(PROMPT, Sampling(), seed) for seed in range(6)))
+
+    with serving(lambda request: time.sleep(0.5 * request["seed"]) or GOOD) as server:
+        assert len(asyncio.run(queued(ServerModel("m", server.url, 6)))) == 6
+
+
+def test_an_answer_past_the_limit_stops_the_run():
+    assert failure_on(" " * 50_000_001)[0].endswith("over the limit of 50 MB.")
+
+
+def test_an_echoed_key_is_masked(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
+    reply = reply_after(completion("SAY sk-made-up", reasoning="sk-made-up"))
+    assert (reply.text, reply.reasoning) == ("SAY [key]", "[key]")
+
+
+@pytest.mark.parametrize("count", [-5, 10**30, True, "7"])
+def test_impossible_usage_is_unknown(count):
+    reply = reply_after(GOOD | {"usage": {"prompt_tokens": count, "completion_tokens": count}})
+    assert reply.prompt_tokens is None and reply.completion_tokens is None

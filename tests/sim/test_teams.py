@@ -1,8 +1,9 @@
 import pytest
 
 from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.sim.teams import draw_teams, read_teams
-from tests.game.playing import moments, opening
+from tests.game.playing import moments, opening, text_of, view_of
 
 TEAM = """\
 Garchomp (F) @ Life Orb
@@ -64,6 +65,13 @@ def test_a_file_gives_teams_that_play(worker, read):
         ("Tera Type: Steel", "Tera type:steel"),
         ("EVs: 252 Atk / 4 SpD / 252 Spe", "evs: 252 atk/4 spd/252 spe"),
         ("Jolly Nature", "Jolly nature"),
+        ("Jolly Nature", "Jolly Nature (+Spe, -SpA)"),
+        (" @ Life Orb\nAbility: Rough Skin", "\n[Rough Skin] @ Life Orb"),
+        ("Ability: Flower Veil", "[Flower Veil]"),
+        ("4 SpD / 252 Spe\nJolly Nature", "- SpA / 4 SpD / 252+ Spe (Jolly)"),
+        ("4 SpD / 252 Spe", "0 SAtk / 4 SDef / 252 Spd"),
+        ("252 Atk / 4 SpD / 252 Spe", "252 Attack / 4 Sp. Def / 252 Speed"),
+        ("- Protect", "- Protect\n- \n- "),
     ],
 )
 def test_teams_read_the_same_however_they_were_pasted(read, old, new):
@@ -80,7 +88,12 @@ def test_one_team_needs_no_header(read):
         ("\n", "holds no team"),
         (FILE.replace("Protect", "Protekt"), r"team 1 \('\[gen9\] Sand'\): unknown move \"Protekt\""),
         (FILE.replace("Gabite", "Gabyte"), r"team 2 .*Other.*unknown Pokémon \"gabyte\""),
-        (TEAM + "\n" + TEAM, "it has 6 Pokémon, and a seat brings 3"),
+        ("\n".join([TEAM] * 3), "it has 9 Pokémon, not 3 or 6. Start each team with"),
+        (f"{FILE}\n{TEAM}", "team 2 .* has 6 Pokémon, and the teams before it 3"),
+        (TEAM.replace("Garchomp (F)", "Zacian-Crowned"), "Rusted Sword"),
+        pytest.param("=== a ===\nx\n" * 10_001, "limit of 10,000 teams", id="many teams"),
+        pytest.param(TEAM * 200, "limit of 20,000 characters", id="a long team"),
+        pytest.param("x" * 5_000_001, "limit of 5 MB", id="a large file"),
         (TEAM.replace("Flabébé", "Garchomp"), "same species twice"),
         (TEAM.replace("Ability: Rough Skin\n", ""), 'Garchomp has no "Ability:"'),
         (TEAM.replace("- Moonblast", ""), "0 moves"),
@@ -93,3 +106,37 @@ def test_one_team_needs_no_header(read):
 def test_a_fault_is_named_with_its_team(read, text, line):
     with pytest.raises(PokecoordError, match=line):
         read(text)
+
+
+def test_packed_teams_read_as_exported_ones_with_or_without_a_level(read):
+    packed = read(FILE)
+    assert "|||||]" in packed[0] and read("\n".join(packed)) == packed
+
+
+@pytest.mark.parametrize(
+    ("written", "starts"),
+    [
+        ("Palafin-Hero\nAbility: Zero to Hero\n- Jet Punch", "Palafin|||ZerotoHero|JetPunch|"),
+        ("Terapagos-Terastal\nAbility: Tera Shell\n- Rest", "Terapagos|||TeraShift|Rest|"),
+        ("Zacian-Crowned @ Rusted Sword\nAbility: Intrepid Sword\n- Iron Head", "Zacian||RustedSword|"),
+    ],
+)
+def test_a_forme_of_battle_starts_as_the_validator_has_it(worker, read, written, starts):
+    (team,) = read(written + TEAM[TEAM.index("\n\nType") :])
+    assert team.startswith(starts)
+    with Battle(worker, opening(team.split("]"))) as battle:
+        me = view_of(battle, "p1").me
+        assert me.species in ("Palafin", "Terapagos-Terastal") or me.moves == ("behemothblade",)
+        assert me.species in text_of(battle, "p1")
+
+
+def test_ogerpon_has_the_tera_type_of_its_mask(read):
+    (team,) = read(TEAM.replace("Garchomp (F) @ Life Orb", "Ogerpon-Wellspring @ Wellspring Mask"))
+    assert team.split("]")[0].endswith(",Water")
+
+
+def test_a_team_of_six_is_a_side_with_its_first_three_in_the_first_seat(worker, read):
+    one, other = read(FILE)
+    pool = read(f"=== a ===\n{TEAM}\n{TEAM.replace('Garchomp', 'Gabite')}\n=== b ===\n{TEAM}\n{TEAM}")
+    deals = [draw_teams(worker, seed, pool) for seed in range(8)]
+    assert {tuple(deal) for deal in deals} == {(one, one, other, one), (one, one, one, other)}

@@ -1,7 +1,7 @@
 """A study's folder: whose it is, who may write to it, and what it has finished."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ from filelock import FileLock, Timeout
 from pokecoord_rl.config import differences, validate
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.files import read_json, write_json
+from pokecoord_rl.files import HeldFolder, read_json, write_json
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
+EXTENSION = "extension.jsonl"
+"""Battles beyond those of the finished summary, until there are enough for a new one."""
 _WRITER_LOCK, _SETTINGS_LOCK = ".writer.lock", f".{STUDY}.lock"
 
 
@@ -27,7 +29,7 @@ def require_usable(out: Path) -> None:
 
 
 @contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
+def sole_writer(folder: Path) -> Iterator[HeldFolder]:
     """The system lifts the lock when the process ends, however it ends."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _WRITER_LOCK)
@@ -36,7 +38,8 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except Timeout:
         raise PokecoordError(f"Another run is writing to {folder}. Wait for it, or choose another --out.") from None
     try:
-        yield
+        with closing(HeldFolder(folder)) as held:
+            yield held
     finally:
         lock.release()
 
@@ -51,8 +54,6 @@ def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool) -
             # A shard cannot tell that from a run that is just starting.
             if sharded or _has_results(out):
                 _require_continuation(out, old, settings)
-            if old != settings:
-                (out / SUMMARY).unlink(missing_ok=True)
         write_json(out / STUDY, {"study": study.model_dump(mode="json"), "settings": settings})
         if sharded:
             (out / SHARDS).mkdir(exist_ok=True)
@@ -63,21 +64,34 @@ def _has_results(out: Path) -> bool:
     return (out / SHARDS).exists() or (out / SUMMARY).exists() or (battles.exists() and battles.stat().st_size > 0)
 
 
+def wherever_kept(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Weights in a folder are known by their fingerprint, so that the folder can move."""
+    players = {role: settings[role] for role in ("team", "partner", "opponent") if settings[role].get("weights")}
+    return {**settings, **{role: player | {"spec": "hf:"} for role, player in players.items()}}
+
+
 def _require_continuation(out: Path, old: dict[str, Any], new: Mapping[str, Any]) -> None:
-    if changed := differences(old, {**new, "battles": old["battles"]}):
+    if changed := differences(wherever_kept(old), wherever_kept(new) | {"battles": old["battles"]}):
         raise PokecoordError(f"{out} holds a run whose {'; '.join(changed)}. Use its settings, or another --out.")
-    if new["battles"] < old["battles"]:
+    finished = read_summary(out)["settings"]["battles"] if (out / SUMMARY).exists() else 0
+    if new["battles"] < finished:
         raise PokecoordError(
-            f"{out} holds a run of {old['battles']} battles, which can be extended but not cut to {new['battles']}."
+            f"{out} holds a run of {finished} battles, which can be extended but not cut to {new['battles']}."
         )
 
 
 def read_study(out: Path) -> tuple[Study, dict[str, Any]]:
     """The study as it was last asked for, and its settings."""
     stored = read_json(out / STUDY) if (out / STUDY).is_file() else None
-    if not isinstance(stored, dict) or stored.keys() != {"study", "settings"}:
+    if not isinstance(stored, dict) or not stored.keys() >= {"study", "settings"}:
         raise PokecoordError(f"{out} is not a folder that `pokecoord eval` wrote: it has no valid {STUDY}.")
     return validate(Study, stored["study"]), stored["settings"]
+
+
+def read_finished(out: Path) -> tuple[Study, dict[str, Any]]:
+    """The study and the settings of the summary, though more battles may have been asked for since."""
+    settings = read_summary(out)["settings"]
+    return read_study(out)[0].model_copy(update={"battles": settings["battles"]}), settings
 
 
 def read_summary(out: Path) -> dict[str, Any]:

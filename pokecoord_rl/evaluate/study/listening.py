@@ -14,12 +14,12 @@ from pokecoord_rl.config import differences
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.plan import Plan
-from pokecoord_rl.files import write_json
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.prompts.replies import Choose
 from pokecoord_rl.game.settings import Style, Talk
 from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.game.talk import command_of
+from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seats import Seat
 from pokecoord_rl.players.specs import Roster
@@ -49,13 +49,12 @@ def measure_listening(
     out = Path(out)
     if battles < 4 or battles % 2:
         raise PokecoordError("Listening borrows messages from other draws, so it needs an even --battles of 4 or more.")
-    folder.read_summary(out)
     plan = _plan_of(out, overrides)
     draws, arms = min(battles, plan.study.battles) // 2, [arm.name for arm in plan.study.arms]
     sent = _sent(episode for episode in read_episodes(out) if episode.draw < draws)
     # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by asking again.
     sums = {arm: np.zeros((2, draws, 3)) for arm in arms}
-    with folder.sole_writer(out), Worker() as worker:
+    with folder.sole_writer(out) as held, Worker() as worker:
         roster = Roster(plan.study.concurrency)
         seats = [(roster.player(spec), spec.style) for spec in (plan.team, plan.partner)]
         with progress_bar(2 * draws * len(arms), 0, str, progress) as advance:
@@ -75,19 +74,28 @@ def measure_listening(
             asyncio.run(collect(episodes, measure, plan.study.concurrency))
         results = [{"arm": arm, "battles": 2 * draws, **_result(sums[arm])} for arm in arms]
         listening = {"format_version": FORMAT_VERSION, "results": results}
-        write_json(out / LISTENING, listening)
+        held.write_json(LISTENING, listening)
     return listening
 
 
 def _plan_of(out: Path, overrides: Mapping[str, Any]) -> Plan:
     """The records hold the teams and what arrived, so only the team's players need be at hand."""
-    study, settings = folder.read_study(out)
+    study, settings = folder.read_finished(out)
+    overrides = {**_own_checkpoint(out, study.team), **overrides}
     unneeded: dict[str, Any] = {"teams": None, "opponent": "bot:max-damage", "metrics": [], "talk": Talk()}
     seats = study.seats.model_copy(update={"opponent": Seat()})
     plan = Plan.of(study.model_copy(update={**overrides, **unneeded, "seats": seats}))
-    if changed := differences(settings, plan.settings() | {key: settings.get(key) for key in (*unneeded, "channel")}):
+    now = plan.settings() | {key: settings.get(key) for key in (*unneeded, "channel")}
+    if changed := differences(folder.wherever_kept(settings), folder.wherever_kept(now)):
         raise PokecoordError(f"Listening needs the players that played. In {out}, {'; '.join(changed)}.")
     return plan
+
+
+def _own_checkpoint(out: Path, team: object) -> dict[str, str]:
+    """A training run's evaluation is in RUN/eval/checkpoint-N/OPPONENT, wherever the run has been moved."""
+    name = out.resolve().parent.name
+    checkpoint = (out / "../../.." / name).resolve()
+    return {"team": f"hf:{checkpoint}"} if str(team).endswith(f"/{name}") and (checkpoint / CARD).exists() else {}
 
 
 def _sent(episodes: Iterable[Episode]) -> dict[tuple[str, int], Sent]:
@@ -138,7 +146,7 @@ async def _changes(player: Player, original: Observation, replaced: Observation)
 async def _outcome(player: Player, obs: Observation) -> Choose | type:
     """All messages count as one outcome, and all invalid replies as another."""
     command = command_of(obs, await player.reply(obs))
-    return command if isinstance(command, Choose) else type(command)
+    return Choose(command.number) if isinstance(command, Choose) else type(command)
 
 
 def _result(sums: np.ndarray) -> dict[str, Any]:

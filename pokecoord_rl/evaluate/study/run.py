@@ -1,19 +1,20 @@
 """Plays what a study's folder still lacks, and sums it up."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study import folder
-from pokecoord_rl.evaluate.study.folder import BATTLES, SUMMARY
+from pokecoord_rl.evaluate.study.folder import BATTLES, EXTENSION, SUMMARY
 from pokecoord_rl.evaluate.study.ledger import Ledger
 from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan, battle_keys
 from pokecoord_rl.evaluate.study.processes import play_in_processes
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.study.summary import Summary, Tally, new_tallies, summarise
-from pokecoord_rl.files import write_json
+from pokecoord_rl.files import HeldFolder
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.progress import progress_bar
@@ -37,7 +38,7 @@ def run_study(
 
     `models` supplies models that are already in memory, by the name of the player that each stands for.
     """
-    out, (index, count) = Path(out), shard or (0, 1)
+    out, (index, count) = Path(out).expanduser(), shard or (0, 1)
     if not 0 <= index < count:
         raise PokecoordError(f"There is no shard {index}/{count}: N shards are numbered 0 to N-1.")
     plan = Plan.of(study)
@@ -56,32 +57,39 @@ def run_study(
     if shard:
         folder.claim(out, study, settings, sharded=True)
         home = folder.shard_folder(out, *shard)
-        with folder.sole_writer(home), _ledger(home, keys, tallies) as ledger:
+        with folder.sole_writer(home) as held, _ledger(held, keys, tallies) as ledger:
             ledger.adopt(out / BATTLES)
+            ledger.adopt(out / EXTENSION)
             play(ledger)
         return None
-    with folder.sole_writer(out):
+    with folder.sole_writer(out) as held:
         folder.claim(out, study, settings, sharded=False)
-        with _ledger(out, keys, tallies) as ledger:
+        with _ledger(held, keys, tallies) as ledger:
             _adopt_shards(ledger, out)
             play(ledger)
-            return _finish(out, ledger, study, settings, tallies)
+            return _finish(held, ledger, study, settings, tallies)
 
 
 def merge_shards(out: str | Path) -> Summary:
     """Writes the `battles.jsonl` and the summary that a single run would have."""
-    out = Path(out)
+    out = Path(out).expanduser()
     study, settings = folder.read_study(out)
     tallies = new_tallies(study)
-    with folder.sole_writer(out), _ledger(out, list(battle_keys(study)), tallies) as ledger:
+    with folder.sole_writer(out) as held, _ledger(held, list(battle_keys(study)), tallies) as ledger:
         _adopt_shards(ledger, out)
-        if missing := ledger.missing():
+        if (missing := ledger.missing()) and held.has(SUMMARY) and not folder.shard_folders(out):
+            print(
+                f"The extension to {study.battles:,} battles is unfinished. These are the finished ones.",
+                file=sys.stderr,
+            )
+            return folder.read_summary(out)
+        if missing:
             raise PokecoordError(f"{out} lacks {len(missing)} battles. {_unfinished(out, missing)}")
-        return _finish(out, ledger, study, settings, tallies)
+        return _finish(held, ledger, study, settings, tallies)
 
 
-def _ledger(home: Path, keys: Sequence[Key], tallies: Mapping[str, Tally]) -> Ledger:
-    return Ledger(home / BATTLES, keys, lambda episode: tallies[episode.arm].add(episode))
+def _ledger(held: HeldFolder, keys: Sequence[Key], tallies: Mapping[str, Tally]) -> Ledger:
+    return Ledger(held, keys, lambda episode: tallies[episode.arm].add(episode))
 
 
 def _adopt_shards(ledger: Ledger, out: Path) -> None:
@@ -125,9 +133,9 @@ def _standings(tallies: Mapping[str, Tally]) -> str:
 
 
 def _finish(
-    out: Path, ledger: Ledger, study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally]
+    held: HeldFolder, ledger: Ledger, study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally]
 ) -> Summary:
     summary = summarise(study, settings, tallies)
     ledger.put_in_order()
-    write_json(out / SUMMARY, summary)
+    held.write_json(SUMMARY, summary)
     return summary

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, field_validator, model_validator
 
 from pokecoord_rl.game.settings import MODES, Control, Mode, Sight, TeamRules
+from pokecoord_rl.inference.model import UNDER_EXTRA
 from pokecoord_rl.players.seats import OwnParts
 from pokecoord_rl.plugins import PlayerName
 from pokecoord_rl.rollout.draws import Stream
+
+MAX_BATTLES = 1_000_000
 
 
 class Arm(NamedTuple):
@@ -35,7 +38,15 @@ class Arm(NamedTuple):
         return "+".join(parts)
 
 
+_ELSEWHERE = {"model": "team", "mode": "modes", "control": "controls", "max_new_tokens": "sampling.max_tokens"}
+_ELSEWHERE |= {name: f"sampling.{name}" for name in ("temperature", "max_tokens")}
+_ELSEWHERE |= {"base_url": "team, as openai:MODEL@BASE_URL", "api_key": "seats.first.key_variable"}
+_CLIENT_NAMES = {name: f"Here the key for that is {ours}." for name, ours in _ELSEWHERE.items()}
+
+
 class Study(OwnParts):
+    foreign_keys = _CLIENT_NAMES | UNDER_EXTRA
+
     team: PlayerName
     partner: PlayerName | None = None
     opponent: PlayerName = "bot:max-damage"
@@ -49,7 +60,7 @@ class Study(OwnParts):
     """None is the first of `modes`."""
     sight: Sight | None = None
     """None is what the team's checkpoint remembers."""
-    battles: int = Field(default=100, ge=2)
+    battles: int = Field(default=100, ge=2, le=MAX_BATTLES)
     seed: int = Field(default=0, ge=-(2**63), lt=2**63)
     teams: Path | None = None
     stream: Stream = "eval"
@@ -57,7 +68,7 @@ class Study(OwnParts):
     sampling: dict[str, Any] = Field(default_factory=dict)
     """`style` and `sampling` override the settings of every player, the opponent included. `seats` override them."""
     concurrency: int = Field(default=32, ge=1, le=4096)
-    workers: int | None = Field(default=None, ge=1)
+    workers: int | None = Field(default=None, ge=1, le=1024)
 
     @field_validator("battles")
     @classmethod

@@ -46,6 +46,8 @@ class Tally:
         self.sums.update(
             replies=len(ours),
             fallbacks=sum(call.fallback for call in calls),
+            unsent_messages=sum(call.lost == "message" for call in calls),
+            cut_messages=sum(call.lost == "end_of_message" for call in calls),
             opponent_replies=len(theirs),
             opponent_invalid=sum(call.error is not None for call in theirs),
         )
@@ -78,7 +80,7 @@ class Tally:
             **{f"{kind}_per_battle": None if kind in self._unknown else sums[kind] / battles for kind in _TOKENS},
             "invalid_reply_rate": self._invalid.total() / max(sums["replies"], 1),
             "invalid_replies": dict(sorted(self._invalid.items())),
-            "fallbacks": sums["fallbacks"],
+            **{key: sums[key] for key in ("fallbacks", "unsent_messages", "cut_messages")},
             "opponent_invalid_reply_rate": sums["opponent_invalid"] / max(sums["opponent_replies"], 1),
             "metrics": metrics.rates(self._metrics) | {name: each.mean for name, each in own.items()},
             **({"own_metrics": {name: each._asdict() for name, each in own.items()}} if own else {}),

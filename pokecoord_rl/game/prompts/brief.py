@@ -1,7 +1,7 @@
 """The brief wording: English in about a hundred tokens, for small pretrained models."""
 
 from pokecoord_rl.game.prompts.labels import brief_label, brief_name
-from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state.view import View
 from pokecoord_rl.types import Chose, Observation

@@ -1,7 +1,7 @@
 """The compact wording: about a hundred words a prompt, for very small models."""
 
 from pokecoord_rl.game.prompts.labels import compact_label, compact_name, compact_partner_labels, word
-from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state.options import Target
 from pokecoord_rl.game.state.view import Pokemon, View

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pokecoord_rl.game.prompts.events import STAT_NAMES, STATUSES, narrate
 from pokecoord_rl.game.prompts.labels import full_damage, full_label, full_name, short_name
-from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints, TeamRules
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import partner_attacks

@@ -1,31 +1,46 @@
-"""Reads a reply's command, and makes a message safe to show to the partner."""
+"""The grammar of replies, which docs/reference/replies.md writes out: what a reply says, and what it chooses."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from enum import IntEnum
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from pokecoord_rl.game.settings import MAX_MESSAGE_CHARACTERS
+from pokecoord_rl.game.prompts.unwrapping import END, answer_of
 
-Cause = Literal["empty", "cut_off", "no_command", "no_such_option", "cannot_speak"]
+Cause = Literal["empty", "cut_off", "no_command", "no_such_option", "cannot_speak", "ambiguous"]
 REASONS: dict[Cause, str] = {
     "empty": "it was empty",
     "cut_off": "it was cut off before the end; be shorter",
     "no_command": "it did not end with a command",
     "no_such_option": "that is not one of the options",
     "cannot_speak": "you cannot send a message now",
+    "ambiguous": "it could mean more than one choice; give one option's number",
 }
-
-_MARKS = r"[ \t*_`>#-]*"
-_SAY_LINE = re.compile(rf"^{_MARKS}SAY\b", re.MULTILINE)
-_SAY = re.compile(rf"\bSAY\b|^{_MARKS}(?i:say)\b")
-_CHOOSE = re.compile(rf"(?<![A-Za-z])CHOOSE(?![A-Za-z])|^{_MARKS}(?i:choose)\b")
-_CHOOSE_IN_PROSE = re.compile(r"\bchoose(?=\W*(?:option )?\d+\W*(?:\(.*\)\W*)?$)", re.IGNORECASE)
-_NUMBER = re.compile(r"[\s*_`:=#<\[(\"']*(?:option\W*)?([0-9]{1,9})(?![0-9%]|\.[0-9]| or [0-9])", re.IGNORECASE)
 DAMAGE_WORDS = ("reckless", "harmless", "weak", "mild", "solid", "strong", "huge", "lethal")
 GUARD_WORD = "safe"
+
+_REACH = 200
+"""How far from a keyword the grammar looks, which keeps the work in proportion to a reply's length."""
+_KEYWORD = re.compile(r"(?<![A-Za-z])(?:say|choose)(?![A-Za-z'’])", re.IGNORECASE)
+_MARKS = r"[ \t*_`>#\[(<\"“]*"
+_STARTS_LINE = re.compile(rf"(?!\* ){_MARKS}")
+_STARTS_ITEM = re.compile(rf"[ \t]*(?:[-*+•]|\d+[.)]){_MARKS}")
+_STARTS_SENTENCE = re.compile(rf"[.!?。;\"”)\]]{_MARKS}$")
+_AFTER_LABEL = re.compile(rf"(?:[:=→]|->){_MARKS}$")
+_AFTER_CHOICE = re.compile(r"CHOOSE\W*\d+\W*(?:(?:and|then) )*$")
+_HEDGED = re.compile(r"(?:\b(?:not|never|could|might|if I|or|you|your partner)|n['’]t)(?: \w+)? $", re.IGNORECASE)
+_ECHO = re.compile(
+    r"\W*(?:<(?:message|number)>\W*$|(?:(?:<message>|\(\d+ left\))\W*)?(?:or|/)\W*(?:choose|say)\b)", re.I
+)
+_NUMBER = re.compile(r"[\s*_`:=#<\[(\"']*(?:option\W*)?([0-9]{1,9})(?![0-9%]|\.[0-9])", re.IGNORECASE)
+_SECOND_NUMBER = re.compile(r"(?:\W|or|and|then){0,6}(?:option )?[0-9]+(?![0-9%]|\.[0-9]|x| [A-Z]{2})", re.IGNORECASE)
+_ONLY_A_NUMBER = re.compile(r"\W*(?:option\W*)?[0-9]+\W*(?:\(.*\)\W*)?", re.IGNORECASE)
+_ADDS_TERA = re.compile(r"\W*(?:with|and)?\W*tera(?:stall?ize)?\W*", re.IGNORECASE)
 _HINT = re.compile(rf"\S*%\S*|\(?\bx[\d.]+\)?|\b(?:{'|'.join([*DAMAGE_WORDS, GUARD_WORD])})\b")
-_TOKEN_LIKE = re.compile(r"<(?=[|｜/\w])|\[(?=/?[A-Z_]{3,}\])")
+_QUOTED = re.compile(r"[\s*_:]*[\"“]([^\"“”]*)[\"”](?=[*_`.,}\]) ]*(?:\n|\Z|CHOOSE|\"))")
+_PARAGRAPH = re.compile(r"(?<![:\s])[ \t]*\n[ \t]*\n")
 
 
 class Say(NamedTuple):
@@ -34,6 +49,8 @@ class Say(NamedTuple):
 
 class Choose(NamedTuple):
     number: int
+    message: str | None = None
+    """What the same reply says."""
 
 
 class Invalid(NamedTuple):
@@ -43,54 +60,140 @@ class Invalid(NamedTuple):
 Command = Say | Choose | Invalid
 
 
+class Menu(NamedTuple):
+    """What a reply is read against."""
+
+    options: int
+    may_speak: bool
+    names: Callable[[], Mapping[str, int]]
+    """Option numbers by `name_key`. It is called only if a reply has words where a name may stand."""
+    with_tera: Collection[int] = ()
+    one_mind: bool = False
+    """Two choices may then be one for each seat, so the second cannot be taken to revise the first."""
+
+
+class _Rank(IntEnum):
+    """How plainly a keyword is a command. Only the plainest ones of a reply count."""
+
+    IN_PROSE = 1
+    SET_APART = 2
+    PLAIN = 3
+
+
+class _Keyword(NamedTuple):
+    says: bool
+    start: int
+    end: int
+    rank: _Rank
+    opens_line: bool
+
+
 def name_key(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", _HINT.sub("", text).lower())
 
 
-def parse(
-    reply: str,
-    options: int,
-    may_speak: bool,
-    names: Callable[[], Mapping[str, int]],
-    cut_off: bool = False,
-    max_characters: int = MAX_MESSAGE_CHARACTERS,
-) -> Command:
-    """`names` gives option numbers by `name_key`; it is called only for a choice by name."""
-    text = reply.rpartition("</think>")[2]
-    if cut_off or "<think>" in text:
+def parse(reply: str, menu: Menu, cut_off: bool = False) -> Command:
+    if cut_off or (text := answer_of(reply)) is None:
         return Invalid("cut_off")
-    lines = [line for line in text.splitlines() if line.strip(" \t`")]
-    if not lines:
+    if not text.strip(f" \t\n`{END}"):
         return Invalid("empty")
-    # All that follows a SAY is the message, even if it reads like a command.
-    if may_speak and (said := _SAY_LINE.search(text)):
-        return _say(text[said.end() :], max_characters)
-    for n, line in reversed(list(enumerate(lines))):
-        said, chosen = _SAY.search(line), list(_CHOOSE.finditer(line))
-        if not chosen and n == len(lines) - 1:
-            chosen = list(_CHOOSE_IN_PROSE.finditer(line))
-        if said and not (chosen and chosen[0].start() < said.start()):
-            message = " ".join([line[said.end() :], *lines[n + 1 :]])
-            return _say(message, max_characters) if may_speak else Invalid("cannot_speak")
-        if chosen:
-            rest = line[chosen[-1].end() :]
-            rest = rest if rest.strip(" *:") else "".join(lines[n + 1 : n + 2])
-            number = int(found[1]) if (found := _NUMBER.match(rest)) else names().get(name_key(rest), 0)
-            return Choose(number) if 1 <= number <= options else Invalid("no_such_option")
-    return Invalid("no_command")
+    if not (keywords := list(_keywords(text))):
+        return Invalid("no_command")
+    if not any(text[each.start : each.end].isupper() for each in keywords):  # then small letters are its way
+        keywords = [each._replace(rank=_Rank.PLAIN) if each.opens_line else each for each in keywords]
+    best = max(keyword.rank for keyword in keywords)
+    commands = [keyword for keyword in keywords if keyword.rank == best]
+    # A line that may have been meant as a choice never reaches the partner as chat.
+    doubtful = (each for each in keywords if each.rank < best and each.opens_line and not each.says)
+    stops = sorted(each.start for each in doubtful if _NUMBER.match(text, each.end))
+    ends = sorted([*stops, *(command.start for command in commands), len(text)])
+    spans = [(command, ends[bisect_right(ends, command.start)]) for command in commands]
+    messages = [_message(text[each.end : end], followed=end < len(text)) for each, end in spans if each.says]
+    message = " ".join(dict.fromkeys(filter(None, messages))) or None
+    if choices := [text[each.end : end] for each, end in spans if not each.says]:
+        choice = _last_choice(choices, menu)
+        return Choose(choice, message) if isinstance(choice, int) else choice
+    if stops and stops[-1] > commands[0].start:
+        return Invalid("ambiguous")
+    return Invalid("cannot_speak") if not menu.may_speak else Say(message) if message else Invalid("empty")
 
 
-def _say(text: str, max_characters: int) -> Say | Invalid:
-    message = " ".join(text.split()).lstrip(" *_:").rstrip(" *`")
-    return Say(message[:max_characters]) if message else Invalid("empty")
+def _keywords(text: str) -> Iterator[_Keyword]:
+    """Those that may be commands. None inside a quoted message is."""
+    quoted_until, last_line = 0, text.rstrip(f" \t\n{END}").rfind("\n") + 1
+    for found in _KEYWORD.finditer(text):
+        start, end = found.span()
+        before = text[max(0, start - _REACH) : start].rpartition("\n")[2]
+        after = text[end : end + _REACH].partition("\n")[0]
+        if start < quoted_until or _ECHO.match(after) or re.search(r"(?i:say)\b.{0,14}(?:or|/)\W*$", before):
+            continue
+        says = found[0].lower() == "say"
+        if rank := (_say_rank if says else _choose_rank)(found[0], before, after, start >= last_line):
+            opens_line = bool(_STARTS_LINE.fullmatch(before) or _STARTS_ITEM.fullmatch(before))
+            yield _Keyword(says, start, end, rank, opens_line)
+            if says and (quotation := _QUOTED.match(text, end)):
+                quoted_until = quotation.end()
 
 
-def printable(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
-    return "".join(char for char in text if char in "\n\t" or unicodedata.category(char) not in ("Cc", "Cs"))
+def _say_rank(word: str, before: str, after: str, on_last_line: bool) -> _Rank | None:
+    capitals, introduces = word.isupper(), bool(re.match(r"[*_`]*(?::|\s*[\"“])", after))
+    if _STARTS_LINE.fullmatch(before):
+        return _Rank.PLAIN if capitals or introduces else _Rank.SET_APART
+    if not capitals:
+        return None
+    if _AFTER_CHOICE.search(before):
+        return _Rank.PLAIN
+    if _STARTS_ITEM.fullmatch(before):
+        return _Rank.SET_APART
+    if _STARTS_SENTENCE.search(before) or _AFTER_LABEL.search(before) or introduces:
+        return _Rank.PLAIN if on_last_line or introduces else _Rank.SET_APART
+    return None
 
 
-def quoted(message: str) -> str:
-    """On one line and in quotes, with nothing that a tokenizer would take for a special token."""
-    inert = _TOKEN_LIKE.sub(lambda found: "‹" if found[0] == "<" else "⟦", printable(message))
-    return '"' + " ".join(inert.split()).replace('"', "'") + '"'
+def _choose_rank(word: str, before: str, after: str, on_last_line: bool) -> _Rank | None:
+    capitals, only_a_number = word.isupper(), _ONLY_A_NUMBER.fullmatch(after)
+    if _STARTS_LINE.fullmatch(before):
+        return _Rank.PLAIN if capitals or only_a_number else _Rank.SET_APART
+    if _STARTS_ITEM.fullmatch(before):
+        return _Rank.SET_APART if capitals or only_a_number else None
+    if capitals and (_STARTS_SENTENCE.search(before) or _AFTER_LABEL.search(before)):
+        return _Rank.PLAIN if only_a_number or on_last_line else _Rank.SET_APART
+    if _HEDGED.search(before):
+        return None
+    if capitals and only_a_number and on_last_line and "SAY" not in before:
+        return _Rank.PLAIN
+    return _Rank.IN_PROSE if capitals or (only_a_number and on_last_line) else None
+
+
+def _message(text: str, followed: bool) -> str:
+    """`followed` by another command, it is one paragraph: any more is the reasoning that leads to that command."""
+    if quotation := _QUOTED.match(text):
+        return " ".join(quotation[1].replace(END, "").split())
+    text = text.lstrip(f" \t\n*_:{END}").partition(END)[0]
+    if followed:
+        # What stands before the next command on its own line, such as a bullet or a label, belongs to that command.
+        text = _PARAGRAPH.split(text, 1)[0] if _PARAGRAPH.search(text) else text.rpartition("\n")[0] or text
+    return " ".join(text.split()).rstrip(" *`")
+
+
+def _last_choice(arguments: Sequence[str], menu: Menu) -> int | Invalid:
+    """A later choice revises an earlier one if words lie between them. In a bare row they are a list."""
+    choices = [_choice(argument, menu) for argument in arguments]
+    for (one, other), argument in zip(pairwise(choices), arguments, strict=False):
+        explained = re.search(r"[^\W\d_]", argument.strip().partition("\n")[2])
+        if one != other and isinstance(one, int) and (menu.one_mind or not explained):
+            return Invalid("ambiguous")
+    return choices[-1]
+
+
+def _choice(argument: str, menu: Menu) -> int | Invalid:
+    line = argument.lstrip(f" \t\n*:{END}")[:_REACH].partition("\n")[0]
+    if not (found := _NUMBER.match(line)):
+        return menu.names().get(name_key(line)) or Invalid("no_such_option")
+    number, rest = int(found[1]), line[found.end() :]
+    if not 1 <= number <= menu.options:
+        return Invalid("no_such_option")
+    names_another = name_key(rest) and menu.names().get(name_key(rest), number) != number
+    if names_another or _SECOND_NUMBER.match(rest) or (_ADDS_TERA.fullmatch(rest) and number not in menu.with_tera):
+        return Invalid("ambiguous")
+    return number

@@ -12,7 +12,7 @@ from pokecoord_rl.errors import PokecoordError, nearest
 from pokecoord_rl.game.prompts import full
 from pokecoord_rl.game.prompts.events import narrate
 from pokecoord_rl.game.prompts.labels import full_label, full_name
-from pokecoord_rl.game.prompts.replies import quoted
+from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.options import Option, Target

@@ -84,10 +84,9 @@ function outcome({kind, choice, error, fallback}) {
 function entry(call) {
   const button = el('button', 'link', 'what it saw');
   button.onclick = () => showPrompt(call);
-  const body = call.kind === 'say' ?
-    el('div', 'bubble', el('div', 'said', call.message), arrival(call)) :
-    el('div', call.error ? 'choice invalid' : 'choice', ...outcome(call));
-  return el('div', `call ${seatClass(call.seat)}`, el('div', 'owner', seatName(call.seat), button), body);
+  return el('div', `call ${seatClass(call.seat)}`, el('div', 'owner', seatName(call.seat), button),
+    call.message && el('div', 'bubble', el('div', 'said', call.message), arrival(call)),
+    call.kind !== 'say' && el('div', call.error ? 'choice invalid' : 'choice', ...outcome(call)));
 }
 
 const conversation = calls => calls.flatMap((call, n) =>
