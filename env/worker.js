@@ -3,6 +3,7 @@
 const fs = require('node:fs');
 const {VERSION} = require('./showdown');
 const battles = require('./battles');
+const facts = require('./facts');
 const playout = require('./playout');
 const teams = require('./teams');
 
@@ -45,6 +46,7 @@ const commands = {
   check: ({id, seat, choices}) => battles.check(live.get(id).getSide(seat), choices),
   close: ({id}) => live.delete(id),
   score: ({inputs, forks}) => playout.score(inputs, forks, fast),
+  ...facts,
   scripted: playout.scripted,
   positions: ({inputs}) => playout.positions(inputs),
   usage: () => ({battles: live.size, cpu_seconds: (({user, system}) => (user + system) / 1e6)(process.cpuUsage())}),

@@ -46,6 +46,8 @@ class Observation(NamedTuple):
     seed: int
     prompt: Prompt | None = None
     """What a model in the seat would read. Only a `py:` player is given it."""
+    respaced: bool = False
+    """Adds a space to the prompt, to show how a player answers a change that means nothing."""
 
     @property
     def may_speak(self) -> bool:

@@ -1,10 +1,15 @@
 """Collaboration metrics, from an episode alone. Counts add up over battles, and rates are taken last."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pokecoord_rl.game.prompts.mentions import Mention, mentions
+import numpy as np
+
+from pokecoord_rl.analysis import stats
+from pokecoord_rl.analysis.talk.acts import Reader, Scene
+from pokecoord_rl.analysis.talk.follow_through import scene_of, talk_events
+from pokecoord_rl.analysis.talk.rules import read_by_rules
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.rollout.loop import commands_at
@@ -44,23 +49,40 @@ METRICS = {
     "said_did": Metric(
         "plans_kept",
         "plans",
-        "Of the times that a seat named a move of its own in a message, the share when it then chose that move.",
+        "Of the times that a seat said which move it would use that turn, the share when it then did so.",
     ),
     "followed_requests": Metric(
         "requests_followed",
         "requests",
-        "Of the times that a message reached a seat naming one of its moves, the share when it then chose that move.",
+        "Of the times that a request to use or to avoid a move reached a seat, the share when it then complied.",
+    ),
+    "corrections_heeded": Metric(
+        "corrections_heeded",
+        "corrections",
+        "Of the corrections that answered a plan or a request, the share after which the choice was another.",
+    ),
+    "messages_read": Metric(
+        "messages_read",
+        "messages_in_moves",
+        "Of the messages sent while moves were chosen, the share that the reader understood. The three rates above "
+        "rest on those alone.",
     ),
 }
+TALK_METRICS = {
+    name: METRICS[name] for name in ("said_did", "followed_requests", "corrections_heeded", "messages_read")
+}
+TALK_METRICS["facts_true"] = Metric(
+    "facts_true", "facts", "Of the type matchups and speed orders that were stated, the share that were true."
+)
 
 _REDIRECTIONS = {"followme", "ragepowder"}
 _HEALS_A_PARTNER = "pollenpuff"
-_EVENTS = ("|turn|", "|move|", "|-damage|", "|switch|", "|drag|", "|faint|")
+_EVENTS = ("|turn|", "|move|", "|-damage|", "|switch|", "|drag|", "|replace|", "|faint|")
 
 
 class _Turn(NamedTuple):
-    standing: frozenset[str]
-    """The seats with a Pokémon on the field as the turn began."""
+    standing: Mapping[str, str]
+    """By seat, the species on the field as the turn began."""
     lines: list[str]
 
 
@@ -76,7 +98,7 @@ def _chosen_moves(calls: Sequence[Call], *kinds: str) -> list[_Move]:
     return [_Move(seat, option.move, option.target) for seat, option in chosen if option and option.kind == "move"]
 
 
-def count(episode: Episode) -> Counter[str]:
+def count(episode: Episode, read: Reader = read_by_rules) -> Counter[str]:
     total = Counter(turns=episode.turns, messages=len(episode.messages))
     tokens = episode.completion_tokens
     total.update({"battles_without_tokens": 1} if tokens is None else {"tokens": tokens})
@@ -91,31 +113,63 @@ def count(episode: Episode) -> Counter[str]:
             [
                 *_aim(attacks, turns[number], {"left": left, "right": right}),
                 *_friendly_fire(attacks, turns[number]),
-                *_support(moves, calls, played),
-                *_talk(calls),
+                *_support(moves, calls, played, turns[number]),
+                *talk_events(calls, turns[number].standing, read),
             ]
         )
     return total
 
 
-def rates(total: Counter[str]) -> dict[str, float | None]:
+def spoken(episode: Episode) -> Iterator[tuple[Call, Scene]]:
+    """The calls whose messages `count` reads."""
+    turns = _turns(episode.log)
+    for at, number, calls, _ in episode.team_turns:
+        if _moves_played(episode.input_log, at):
+            yield from ((call, scene_of(call, calls, turns[number].standing)) for call in calls if call.message)
+
+
+def rates(total: Counter[str], metrics: Mapping[str, Metric] = METRICS) -> dict[str, float | None]:
     """None where there was no occasion, or where a server did not count tokens."""
-    found = {name: total[top] / total[bottom] if total[bottom] else None for name, (top, bottom, _) in METRICS.items()}
-    return found | {"tokens_per_turn": None} if total["battles_without_tokens"] else found
+    found = {name: total[top] / total[bottom] if total[bottom] else None for name, (top, bottom, _) in metrics.items()}
+    return (
+        found | {"tokens_per_turn": None} if total["battles_without_tokens"] and "tokens_per_turn" in found else found
+    )
+
+
+class CountsByDraw:
+    """The draw is the unit of an interval, since a battle's occasions are not independent."""
+
+    def __init__(self, draws: int) -> None:
+        self._counts: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(draws, dtype=np.int64))
+
+    def add(self, draw: int, counts: Counter[str]) -> None:
+        for name, amount in counts.items():
+            self._counts[name][draw] += amount
+
+    def measured(self, metrics: Mapping[str, Metric] = METRICS) -> dict[str, Any]:
+        """`metrics`, and beside it `metric_intervals`, as in a summary."""
+        found = rates(Counter({name: int(counts.sum()) for name, counts in self._counts.items()}), metrics)
+        intervals = {}
+        for name, (top, bottom, _) in metrics.items():
+            sums, occasions = self._counts[top], self._counts[bottom]
+            interval = stats.count_interval if bottom == "turns" else stats.share_interval
+            ci95 = None if found[name] is None else interval(sums, occasions)
+            intervals[name] = {"ci95": ci95, "occasions": int(occasions.sum())}
+        return {"metrics": found, "metric_intervals": intervals}
 
 
 def _turns(log: Sequence[str]) -> list[_Turn]:
-    standing: set[str] = set()
-    turns = [_Turn(frozenset(), [])]
+    standing: dict[str, str] = {}
+    turns = [_Turn({}, [])]
     for line in [line for line in log if line.startswith(_EVENTS)]:
         if line.startswith("|turn|"):
-            turns.append(_Turn(frozenset(standing), []))
+            turns.append(_Turn(dict(standing), []))
         elif line.startswith("|faint|"):
-            standing.discard(_subject(line))
+            standing.pop(_subject(line), None)
         else:
-            if line.startswith(("|switch|", "|drag|")):
-                standing.add(_subject(line))
-            turns[-1].lines.append(line)
+            if line.startswith(("|switch|", "|drag|", "|replace|")):
+                standing[_subject(line)] = line.split("|")[3].partition(",")[0]
+            turns[-1].lines.extend([] if line.startswith("|replace|") else [line])
     return turns
 
 
@@ -145,7 +199,7 @@ def _hits(turn: _Turn) -> Iterator[tuple[str, str, str]]:
 
 def _aim(attacks: Sequence[_Move], turn: _Turn, foes: Mapping[str, str]) -> Iterator[str]:
     targets = [foes[call.target] for call in attacks if call.target in foes]
-    if len(targets) < 2 or not turn.standing.issuperset(foes.values()):
+    if len(targets) < 2 or not all(foe in turn.standing for foe in foes.values()):
         return
     yield "aimed_turns"
     if targets[0] == targets[1]:
@@ -175,7 +229,8 @@ def _friendly_fire(attacks: Sequence[_Move], turn: _Turn) -> Iterator[str]:
             yield "friendly_hits"
 
 
-def _support(moves: Sequence[_Move], calls: Sequence[Call], played: Mapping[str, str]) -> Iterator[str]:
+def _support(moves: Sequence[_Move], calls: Sequence[Call], played: Mapping[str, str], turn: _Turn) -> Iterator[str]:
+    moves = [move for move in moves if PARTNER[move.seat] in turn.standing]  # a lone seat has nobody to support
     helped = [played.get(PARTNER[call.seat]) for call in moves if call.move == "helpinghand"]
     redirections = sum(call.move in _REDIRECTIONS for call in moves)
     if not (helped or redirections) or any(call.kind == "choose" and call.fallback for call in calls):
@@ -183,33 +238,3 @@ def _support(moves: Sequence[_Move], calls: Sequence[Call], played: Mapping[str,
     yield "support_turns"
     if redirections == 2 or any(not (move and dex.move(move).is_attack) for move in helped):
         yield "wasted_support_turns"
-
-
-def _talk(calls: Sequence[Call]) -> Iterator[str]:
-    """A seat is held to its last plan and the last request to it. A choice that the simulator refused still counts."""
-    known = {call.seat: call.moves for call in calls}
-    pending: dict[tuple[str, str, str], tuple[Mention, int]] = {}
-    for n, call in enumerate(calls):
-        if not call.message:
-            continue
-        seat, partner = call.seat, PARTNER[call.seat]
-        plan, request = _read(call.message, known[seat], known.get(partner, ()))
-        if call.delivered != call.message:
-            request = _read(call.delivered or "", known[seat], known.get(partner, ()))[1]
-        if plan:
-            pending[seat, "plans", "plans_kept"] = plan, n
-        if request:
-            pending[partner, "requests", "requests_followed"] = request, n
-    for (seat, occasion, success), (mention, n) in pending.items():
-        tried = [call for call in calls[n:] if call.seat == seat and call.option and not call.fallback]
-        if tried:
-            yield occasion
-        if any(mention.matches(each.move, each.target) for each in _chosen_moves(tried, "choose", "refused")):
-            yield success
-
-
-def _read(message: str, own: Sequence[str], partners: Sequence[str]) -> tuple[Mention | None, Mention | None]:
-    """Most moves are not in a message at all, and ruling them out first is several times quicker."""
-    letters = message.lower().replace(" ", "").replace("-", "").replace("'", "")
-    own, partners = ([move for move in moves if move in letters] for moves in (own, partners))
-    return mentions(message, own, partners) if own or partners else (None, None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pokecoord_rl.analysis import stats
-from pokecoord_rl.analysis.metrics import METRICS
+from pokecoord_rl.analysis.metrics import METRICS, TALK_METRICS
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.plugins import Named, import_function, name_of
 from pokecoord_rl.types import Episode
@@ -29,7 +29,7 @@ class OwnMetrics:
         self._functions: dict[str, Callable[[Episode], object]] = {}
         for function in functions:
             imported, name = import_function(function, "metrics"), metric_name(function)
-            if not name.isidentifier() or name in METRICS or name in self._functions:
+            if not name.isidentifier() or name in METRICS | TALK_METRICS or name in self._functions:
                 raise PokecoordError(f"A metric is known by its function's name, so {name!r} needs another.")
             self._functions[name] = imported
 

@@ -66,6 +66,28 @@ def ratio_estimate(sums: np.ndarray, counts: np.ndarray, bound: float = 1.0, ste
     return mean_estimate(ratio + (sums - ratio * counts) / counts.mean(), bound, step)
 
 
+def share_interval(successes: np.ndarray, occasions: np.ndarray) -> list[float]:
+    """As `rate_interval`, for draws with unequal numbers of occasions."""
+    total = occasions.sum()
+    rate, per_draw = float(successes.sum() / total), total / np.count_nonzero(occasions)
+    observed, if_independent = ((successes - rate * occasions) ** 2).sum(), total * rate * (1 - rate)
+    design_effect = (observed + per_draw * _PRIOR_VARIANCE) / (if_independent + _PRIOR_VARIANCE)
+    return wilson(rate, total / max(1, design_effect))
+
+
+def count_interval(sums: np.ndarray, turns: np.ndarray) -> list[float] | None:
+    if len(sums) < 2:
+        return None
+    low, high = ratio_estimate(sums, turns, bound=np.inf).ci95
+    return [max(0.0, low), high]
+
+
+def smallest_difference(battles: int, arms: int) -> float:
+    """In win rate, found with `POWER` near even odds, where it is largest. A single arm is held against a half."""
+    comparisons, variance = max(1, arms * (arms - 1) // 2), min(arms, 2) * _PRIOR_VARIANCE / battles
+    return min(1.0, float(ndtri(1 - ALPHA / 2 / comparisons) + ndtri(POWER)) * sqrt(variance))
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     if len(p_values) < 2:
         return list(p_values)

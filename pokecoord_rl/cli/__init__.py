@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -11,6 +12,8 @@ from pokecoord_rl.errors import PokecoordError
 # Each module has an `app = typer.Typer()` with its commands. `--help` lists them in this order.
 MODULES = [
     "study",
+    "talk",
+    "paper",
     "train",
     "value",
     "puzzles",
@@ -31,6 +34,22 @@ app = typer.Typer(
 )
 for _module in MODULES:
     app.add_typer(import_module(f"{__name__}.{_module}").app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from pokecoord_rl.version import software
+
+        version, commit = software()["version"], software()["commit"]
+        typer.echo(f"pokecoord-rl {version} ({commit})" if commit else f"pokecoord-rl {version}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def _with_home(word: str) -> str:

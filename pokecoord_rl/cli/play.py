@@ -79,8 +79,8 @@ def _interrupt(*_: object) -> NoReturn:
 
 def _tell_ending(episode: Episode, public_log: Sequence[str], seat: str) -> None:
     from pokecoord_rl.game.prompts.quoting import printable
-    from pokecoord_rl.report.story import events_for
+    from pokecoord_rl.game.state.narration import Narrator
 
     told = max((call.reply.asked.logged for call in episode.calls if call.seat == seat), default=0)
-    print(printable("\n".join(["", *events_for(seat, public_log[told:])])))
+    print(printable("\n".join(["", *Narrator(seat).lines(public_log[told:])])))
     print(f"\n{_ENDINGS[episode.result]} in turn {episode.turns}.")

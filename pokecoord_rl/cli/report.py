@@ -13,13 +13,17 @@ app = typer.Typer()
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(help="The folder of an evaluation or of a training run.")],
+    folders: Annotated[list[Path], Argument(help="The folders of evaluations or of training runs.")],
+    out: Annotated[Path | None, Option(help="An .html file. Default: one in the first folder.")] = None,
     battles: Annotated[int, Option(min=1, help="The most that the viewer holds. Figures use them all.")] = 4000,
 ) -> None:
-    """Write report.html in a run's folder: results, curves and a battle viewer, in one offline file."""
-    from pokecoord_rl.report.page import write_report
+    """Write results, curves and a battle viewer of one or several runs, in one offline file."""
+    from pokecoord_rl.report.page import write_joint_report, write_report
 
-    typer.echo(f"Wrote {write_report(folder, battles)}")
+    if out and out.suffix != ".html":
+        raise PokecoordError(f"--out must end in .html, and {out.name} does not.")
+    written = write_joint_report(folders, battles, out) if folders[1:] else write_report(folders[0], battles, out)
+    typer.echo(f"Wrote {written}")
 
 
 @app.command()

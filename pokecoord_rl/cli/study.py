@@ -55,7 +55,7 @@ def _shard(text: str) -> tuple[int, int]:
 @app.command("eval", context_settings=WITH_OVERRIDES)
 def evaluate(
     context: typer.Context,
-    out: Annotated[Path, Option(help="The run's folder. The same command resumes in it.")],
+    out: Annotated[Path | None, Option(help="The run's folder. The same command resumes in it.")] = None,
     team: Annotated[str | None, Option(help=PLAYERS)] = None,
     partner: Annotated[str | None, Option(help="Another player for the second seat.")] = None,
     opponent: Annotated[str | None, Option(help="Default bot:max-damage.")] = None,
@@ -87,6 +87,8 @@ def evaluate(
     concurrency: Concurrency = None,
     workers: Workers = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Play every N-th draw from I (0 to N-1).")] = None,
+    token_budget: Annotated[int | None, Option(help="Stop before the run's models have used more tokens.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show a prompt, the cost and the smallest difference.")] = False,
 ) -> None:
     """Play a team against an opponent, every arm on the same draws.
 
@@ -99,12 +101,22 @@ def evaluate(
 
     flags = given(team=team, partner=partner, opponent=opponent, opponent_mode=opponent_mode, sight=sight)
     flags |= given(modes=mode, controls=control, announce=announce, factorial=factorial)
-    flags |= given(battles=battles, seed=seed, teams=teams, concurrency=concurrency, workers=workers)
+    flags |= given(
+        battles=battles, seed=seed, teams=teams, concurrency=concurrency, workers=workers, token_budget=token_budget
+    )
     style = given(hints=hints, wording=wording, memory=memory, prompt_budget=prompt_budget)
     flags |= {f"style.{key}": value for key, value in style.items()}
     flags |= sampling_flags(temperature, max_tokens, thinking, extra)
     flags |= given(system=system, template=template, metrics=metric) | parse_overrides(context.args, Study)
     study = validate(Study, with_overrides(read_recipe(config, Study) if config else {}, flags))
+    if dry_run:
+        from pokecoord_rl.evaluate.forecast import forecast
+        from pokecoord_rl.report.tables import print_forecast
+
+        print_forecast(forecast(study), study.battles)
+        return
+    if out is None:
+        raise PokecoordError("Give --out, the folder for the run.")
     try:
         summary = run_study(study, out, shard=None if shard is None else _shard(shard))
     except KeyboardInterrupt:
@@ -112,8 +124,8 @@ def evaluate(
         raise
     if summary:
         print_summary(summary)
-    else:
-        typer.echo(f"Shard {shard} is finished. Once all are, run `pokecoord merge {out}`.")
+    elif shard:
+        typer.echo(f"Shard {shard} has ended. Once all are finished, run `pokecoord merge {out}`.")
 
 
 @app.command()
@@ -129,13 +141,15 @@ def merge(folder: Annotated[Path, Argument(help="The --out of the shards.")]) ->
 def compare(
     before: Path,
     after: Path,
-    arm: Annotated[str | None, Option(help="Needed when a run has several.")] = None,
+    arm: Annotated[list[str] | None, Option(help="For runs with several. Give it twice for one on each side.")] = None,
 ) -> None:
     """Give the paired difference between two runs on the same draws."""
     from pokecoord_rl.evaluate.study import compare
     from pokecoord_rl.report.tables import print_comparison
 
-    print_comparison(compare.compare(before, after, arm))
+    if arm and len(arm) > 2:
+        raise PokecoordError("Give --arm once for both runs, or twice: for the first run, then for the second.")
+    print_comparison(compare.compare(before, after, *arm or ()))
 
 
 @app.command()

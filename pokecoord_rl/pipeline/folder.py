@@ -17,6 +17,7 @@ from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.pipeline.intact import require_intact
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.pipeline.saved_episodes import SavedEpisodes
+from pokecoord_rl.version import with_this_software
 
 FORMAT_VERSION = 1
 _LOGS = ("metrics.jsonl", "draws.jsonl")
@@ -50,7 +51,7 @@ class RunFolder:
         values = read_json(self._recipe_file)
         if (version := values.pop("format_version", None)) != FORMAT_VERSION:
             raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
-        values.pop("code", None)
+        values = {key: value for key, value in values.items() if key not in ("code", "software")}
         return validate(Recipe, values)
 
     def continued(self, recipe: Recipe) -> Recipe:
@@ -108,7 +109,9 @@ class RunFolder:
         with lock, closing(HeldFolder(self.path)) as self._held:
             self.check(recipe)
             keys = recipe.model_dump(mode="json")
-            write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys, "code": recipe.code_identity()})
+            earlier = read_json(self._recipe_file).get("software", []) if self._recipe_file.exists() else []
+            keys |= {"code": recipe.code_identity(), "software": with_this_software(earlier)}
+            write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys})
             if recipe.teams:
                 write_bytes(self.teams_file, read_text(Path(recipe.teams)).encode())
             for folder in self.path.glob("checkpoint-*"):

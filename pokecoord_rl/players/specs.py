@@ -137,8 +137,13 @@ def require_seated(models: Mapping[str, Model], specs: Collection[Spec]) -> None
 class Roster:
     """Loads players, each model once. `models` supplies ones that are already in memory."""
 
-    def __init__(self, concurrency: int = 32, models: Mapping[str, Model] = {}) -> None:
-        self._concurrency, self._supplied = concurrency, models
+    def __init__(
+        self,
+        concurrency: int = 32,
+        models: Mapping[str, Model] = {},
+        metered: Callable[[Model], Model] = lambda model: model,
+    ) -> None:
+        self._concurrency, self._supplied, self._metered = concurrency, models, metered
         self._loaded: dict[Endpoint, Model] = {}
 
     def player(self, spec: Spec) -> Player:
@@ -147,8 +152,8 @@ class Roster:
         if spec.function:
             return FunctionPlayer(spec.function, spec.style)
         if key := spec.supplied(self._supplied):
-            return Teammate(self._supplied[key], spec.style, spec.sampling)
+            return Teammate(self._metered(self._supplied[key]), spec.style, spec.sampling)
         endpoint = Endpoint(spec.kind, spec.name, spec.url, spec.key_variable, self._concurrency)
         if endpoint not in self._loaded:
             self._loaded[endpoint] = endpoint.open()
-        return Teammate(self._loaded[endpoint], spec.style, spec.sampling)
+        return Teammate(self._metered(self._loaded[endpoint]), spec.style, spec.sampling)

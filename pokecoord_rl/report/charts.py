@@ -1,17 +1,49 @@
-"""Lays out a chart. `templates/parts.html` draws it as SVG."""
+"""Lays out a chart. `templates/chart.html` draws it as SVG."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
+from statistics import fmean
 from typing import NamedTuple
 
 _TICKS = 5
+_FEW_POINTS = 30
+_SMOOTHED_POINTS = 25
 
 
 class Point(NamedTuple):
     x: float
     y: float
     ci95: Sequence[float] = ()
+
+
+class Series(NamedTuple):
+    runs: list[list[Point]]
+    """Only the points of one run are joined, so that no line crosses a gap."""
+    smoothed: Sequence[Point] = ()
+
+    @classmethod
+    def of_steps(cls, points: Sequence[Point], smooth: bool = True) -> "Series":
+        """Only a long series without gaps is smoothed, and its raw values are drawn too."""
+        runs: list[list[Point]] = []
+        for point in points:
+            if not runs or point.x != runs[-1][-1].x + 1:
+                runs.append([])
+            runs[-1].append(point)
+        if not smooth or len(points) < 2 * _SMOOTHED_POINTS or len(points) < 0.9 * (points[-1].x - points[0].x):
+            return cls(runs)
+        size = ceil(len(points) / _SMOOTHED_POINTS)
+        windows = (points[start : start + size] for start in range(0, len(points), size))
+        return cls(runs, [Point(fmean(p.x for p in window), fmean(p.y for p in window)) for window in windows])
+
+    @property
+    def points(self) -> list[Point]:
+        return [point for run in self.runs for point in run]
+
+    @property
+    def dots(self) -> list[Point]:
+        few = len(self.points) <= _FEW_POINTS
+        return [point for run in self.runs for point in run if few or point.ci95 or len(run) == 1]
 
 
 @dataclass(frozen=True)
@@ -48,17 +80,25 @@ class Axis:
 
 class Chart(NamedTuple):
     title: str
+    definition: str
     x_title: str
-    series: dict[str, list[Point]]
+    series: Mapping[str, Series]
     x: Axis
     y: Axis
 
+    @property
+    def data(self) -> dict[str, object]:
+        """For the page's readout and its download."""
+        ends = {name: [axis.ticks[0], axis.ticks[-1]] for name, axis in (("x", self.x), ("y", self.y))}
+        return {"series": [(name, own.points) for name, own in self.series.items()], "xTitle": self.x_title, **ends}
 
-def chart(title: str, x_title: str, series: dict[str, list[Point]], percent: bool = False) -> list[Chart]:
+
+def chart(
+    title: str, definition: str, x_title: str, series: Mapping[str, Series], percent: bool = False
+) -> list[Chart]:
     """The chart, or none if it would have no points. The x axis counts things, from zero."""
-    points = [point for line in series.values() for point in line]
-    if not points:
+    if not (points := [point for own in series.values() for point in own.points]):
         return []
     x = Axis.over([0, *(point.x for point in points)], least_step=1)
     y = Axis.over([value for point in points for value in (point.y, *point.ci95)] + [0] * percent, percent)
-    return [Chart(title, x_title, {name: line for name, line in series.items() if line}, x, y)]
+    return [Chart(title, definition, x_title, {name: own for name, own in series.items() if own.points}, x, y)]

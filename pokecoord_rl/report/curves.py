@@ -1,27 +1,52 @@
-"""What a report plots: wins against tokens, and the learning curves of a training run."""
+"""What a report plots: wins against tokens, and the learning curves of training runs."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from math import ceil
-from statistics import fmean
 from typing import Any
 
-from pokecoord_rl.pipeline.folder import Evaluated
-from pokecoord_rl.report.charts import Chart, Point, chart
+from pokecoord_rl.analysis.metrics import METRICS
+from pokecoord_rl.paper.curves import held_out_wins
+from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
+from pokecoord_rl.report.charts import Chart, Point, Series, chart
 
-MAX_POINTS = 80
-_HEADLINES = ("reward", "lead_on_script", "win_rate", "hp_margin")
+HEADLINES = {
+    "lead_on_script": "The policy's reward less that of a fixed script in the same positions. Above 0 it plays better.",
+    "reward": "The mean reward of what was played in the step.",
+    "win_rate": "Of the step's few training battles, so it is noisy.",
+    "hp_margin": "The team's share of health left, less the foes', in the step's battles.",
+    "invalid_reply_rate": "The share of replies that named no legal option or message.",
+}
+_OTHERS = {
+    "entropy": "Per sampled token, in nats. Near 0 the policy has stopped exploring.",
+    "equal_groups": "The share of comparisons in which all rewards were equal, and which so taught nothing.",
+    "kl": "The divergence from the policy that GRPO started with.",
+    "sampler_gap": "The mean difference between the sampler's and the trainer's log-probabilities.",
+    "staleness": "How many updates lay between sampling and training.",
+    "clip_ratio/region_mean": "The share of tokens whose ratio was clipped.",
+    "grad_norm": "Of the gradient, before clipping.",
+    "loss": "GRPO's objective. It is near 0 by construction, and no sign of progress.",
+    "learning_rate": "As scheduled.",
+    "model_tokens": "A running total of the tokens that the sampler ran through the model.",
+    "call_tokens": "A running total of prompt and reply tokens, before any cache.",
+    **{f"collab/{name}": metric.definition for name, metric in METRICS.items()},
+}
 _SHARES = ("win_rate", "equal_groups", "invalid_reply_rate")
+_ON_HELD_OUT = "On battles that training never meets. Bars are 95% intervals."
 
 
-def wins_against_tokens(results: Sequence[Mapping[str, Any]]) -> list[Chart]:
+def wins_against_tokens(results: Sequence[tuple[str, Mapping[str, Any]]]) -> list[Chart]:
     """An arm with unknown counts is left out, and so are bots, which use no tokens."""
     charts = []
-    for kind in ("prompt", "completion"):
-        costs = ((result, result[f"{kind}_tokens_per_battle"]) for result in results)
-        arms = {result["arm"]: [Point(cost, result["win_rate"], result["ci95"])] for result, cost in costs if cost}
-        charts += chart(f"Win rate against {kind} tokens", f"{kind} tokens per battle", arms, percent=True)
+    for kind, verb in (("prompt", "read"), ("completion", "wrote")):
+        costs = ((label, result, result[f"{kind}_tokens_per_battle"]) for label, result in results)
+        arms = {label: Series([[Point(cost, each["win_rate"], each["ci95"])]]) for label, each, cost in costs if cost}
+        definition = f"What the wins cost in tokens that the team {verb}. Bars are 95% intervals."
+        charts += chart(f"Win rate against {kind} tokens", definition, f"{kind} tokens per battle", arms, percent=True)
     return charts
+
+
+def _joined(points: Mapping[str, list[Point]]) -> dict[str, Series]:
+    return {name: Series([own]) for name, own in points.items()}
 
 
 def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[str, Any]]) -> list[Chart]:
@@ -31,34 +56,49 @@ def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[
             name = f"{result['arm']} against {opponent}"
             wins[name].append(Point(step, result["win_rate"], result["ci95"]))
             margins[name].append(Point(step, result["hp_margin"], result["hp_margin_ci95"]))
-    charts = chart("Win rate", "step", wins, percent=True) + chart("HP margin", "step", margins)
+    charts = chart("Win rate", _ON_HELD_OUT, "step", _joined(wins), percent=True)
+    charts += chart("HP margin", "The team's share of health left, less the foes'.", "step", _joined(margins))
     if spent := {line["step"]: line["model_tokens"] for line in lines if line.get("model_tokens")}:
         spent[0] = 0
         costs = {name: [p._replace(x=spent[p.x]) for p in points if p.x in spent] for name, points in wins.items()}
-        charts += chart("Win rate against tokens", "model tokens spent on training battles", costs, percent=True)
+        definition = "The same wins, by the tokens that training had sampled."
+        charts += chart("Win rate against tokens", definition, "model tokens", _joined(costs), percent=True)
     return charts
 
 
-def training_curves(lines: Sequence[Mapping[str, Any]]) -> list[Chart]:
-    """A chart for each logged figure, the collaboration metrics last. The phases' times share one."""
+def seed_curves(groups: Mapping[str, Sequence[RunFolder]]) -> list[Chart]:
+    points = {
+        label: [
+            Point(int(step), float(mean), [float(low), float(high)]) for step, mean, low, high in curve.itertuples()
+        ]
+        for label, curve in held_out_wins(groups).items()
+    }
+    definition = "On held-out battles. A bar is the seeds' range about their mean, or one seed's 95% interval."
+    return chart("Win rate", definition, "step", _joined(points), percent=True)
+
+
+def training_curves(lines: Sequence[Mapping[str, Any]]) -> tuple[list[Chart], list[Chart]]:
+    """A chart for each logged figure: those that show learning, and the rest. The phases' times share one."""
     logged = defaultdict(list)
     for line in lines:
         for key, value in line.items():
             if key != "step" and isinstance(value, int | float):
                 logged[key].append(Point(line["step"], value))
-    charts, times = [], {}
-    for key in sorted(logged, key=lambda key: (key not in _HEADLINES, key.startswith("collab/"))):
-        group, _, name = key.rpartition("/")
-        if group == "time":
-            times[name] = _thinned(logged[key])
-        else:
-            share = key in _SHARES or (group == "collab" and not key.endswith("_per_turn"))
-            title = key.removeprefix("collab/").replace("_", " ")
-            charts += chart(title, "step", {title: _thinned(logged[key])}, percent=share)
-    return charts + chart("seconds per phase", "step", times)
+
+    def charts(keys: Sequence[str]) -> list[Chart]:
+        return [each for key in keys for each in _step_chart(key, logged.pop(key, []))]
+
+    phases = [key for key in logged if key.startswith("time/")]
+    # A phase that a step did not have took no time, and is a gap.
+    times = {key[5:]: Series.of_steps([p for p in logged.pop(key) if p.y > 0.01], smooth=False) for key in phases}
+    first = charts([*HEADLINES, *(key for key in logged if key.startswith("own/"))])
+    rest = charts(list(dict.fromkeys([*_OTHERS, *logged])))
+    return first, rest + chart("seconds per phase", "For the steps that had that phase.", "step", times)
 
 
-def _thinned(points: Sequence[Point]) -> list[Point]:
-    size = ceil(len(points) / MAX_POINTS)
-    runs = (points[start : start + size] for start in range(0, len(points), size))
-    return [Point(fmean(point.x for point in run), fmean(point.y for point in run)) for run in runs]
+def _step_chart(key: str, points: Sequence[Point]) -> list[Chart]:
+    share = key in _SHARES or (key.startswith("collab/") and not key.endswith("_per_turn"))
+    title, series = key.removeprefix("collab/").replace("_", " "), Series.of_steps(points)
+    definition = (HEADLINES | _OTHERS).get(key, "A figure of your own.")
+    smoothing = " The bold line is a mean over neighbouring steps." * bool(series.smoothed)
+    return chart(title, definition + smoothing, "step", {title: series}, percent=share)

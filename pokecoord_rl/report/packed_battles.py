@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from pokecoord_rl.report.story import story
+from pokecoord_rl.report.story import search_words, story
 from pokecoord_rl.rollout.records import read_episodes, result_name
 from pokecoord_rl.types import Episode
 
@@ -17,18 +17,23 @@ from pokecoord_rl.types import Episode
 @dataclass
 class PackedBattles:
     catalogue: list[dict[str, Any]] = field(default_factory=list)
-    """For each evaluation, its label and its battles by arm. A battle's `id` is its place in `packed`."""
+    """For each evaluation, its label, a name for its draws, and its battles by arm.
+
+    A battle's `id` is its place in `packed`.
+    """
     packed: list[str] = field(default_factory=list)
 
     def _pack(self, episode: Episode) -> dict[str, Any]:
         self.packed.append(b64encode(zlib.compress(orjson.dumps(story(episode)))).decode())
         facts = {"draw": episode.draw, "side": episode.side, "result": result_name(episode), "turns": episode.turns}
-        return {"id": len(self.packed) - 1} | facts
+        return {"id": len(self.packed) - 1, "words": search_words(episode)} | facts
 
     def add_battle(self, episode: Episode) -> None:
-        self.catalogue.append({"label": "", "arms": {episode.arm: {"played": 1, "battles": [self._pack(episode)]}}})
+        self.catalogue.append(
+            {"label": "", "draws": "", "arms": {episode.arm: {"played": 1, "battles": [self._pack(episode)]}}}
+        )
 
-    def add_evaluation(self, label: str, folder: Path, room: int) -> None:
+    def add_evaluation(self, label: str, folder: Path, room: int, draws: str = "") -> None:
         """Arms share the room equally. Each keeps its first draws, whatever their result, and at least one battle."""
         played = defaultdict(list)
         for episode in read_episodes(folder):
@@ -41,4 +46,4 @@ class PackedBattles:
             if (key := (episode.draw, episode.side)) in kept.get(episode.arm, ()):
                 kept[episode.arm][key] = self._pack(episode)
         arms = {arm: {"played": len(played[arm]), "battles": list(kept[arm].values())} for arm in kept}
-        self.catalogue.append({"label": label, "arms": arms})
+        self.catalogue.append({"label": label, "draws": draws, "arms": arms})

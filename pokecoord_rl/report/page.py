@@ -1,7 +1,7 @@
 """The HTML pages: a folder's report, and one battle alone. Each is a single file that needs no network."""
 
 from base64 import b64encode
-from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from math import ceil
@@ -11,18 +11,23 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pokecoord_rl.analysis.decisions import Decision, weightiest
-from pokecoord_rl.analysis.metrics import METRICS, count, rates
+from pokecoord_rl.analysis.metrics import METRICS, TALK_METRICS, CountsByDraw, count
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.compare import compare
-from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY
+from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY, read_summary
 from pokecoord_rl.evaluate.study.listening import LISTENING
+from pokecoord_rl.evaluate.study.summary import Summary
+from pokecoord_rl.evaluate.talk.annotate import read_talk
 from pokecoord_rl.files import read_json, write_bytes
+from pokecoord_rl.paper.runs import is_training_run, require_evaluations, run_names, seed_groups
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
-from pokecoord_rl.report.curves import MAX_POINTS, checkpoint_curves, training_curves, wins_against_tokens
+from pokecoord_rl.report.curves import checkpoint_curves, seed_curves, training_curves, wins_against_tokens
+from pokecoord_rl.report.opening import Opening, setting_rows, study_opening, training_opening
 from pokecoord_rl.report.packed_battles import PackedBattles
 from pokecoord_rl.rollout.records import Record, from_record, read_episodes
 from pokecoord_rl.types import Episode
 
+_SCRIPTS = Path(__file__).parent / "templates" / "script"
 _SAMPLE_STEPS = 8
 _SAMPLE_DECISIONS = 4
 
@@ -33,9 +38,9 @@ def battle_page(record: Episode | Record) -> str:
     return _render("page.html", viewer, title="Battle", alone=True)
 
 
-def write_report(folder: Path, viewer_battles: int = 4000) -> Path:
+def write_report(folder: Path, viewer_battles: int = 4000, out: Path | None = None) -> Path:
     """Figures come from all of the battles, though the viewer holds only the first `viewer_battles`."""
-    if (folder / "recipe.json").is_file():
+    if is_training_run(folder):
         page = _training_report(folder, viewer_battles)
     elif (folder / BATTLES).is_file():
         page = _study_report(folder, viewer_battles)
@@ -43,24 +48,72 @@ def write_report(folder: Path, viewer_battles: int = 4000) -> Path:
         raise PokecoordError(f"{folder} holds shards. Run `pokecoord merge {folder}` first.")
     else:
         raise PokecoordError(f"{folder} is not a folder that `pokecoord eval` or `pokecoord train` wrote.")
-    path = folder / "report.html"
+    return _write(page, out or folder / "report.html")
+
+
+def write_joint_report(folders: Sequence[Path], viewer_battles: int = 4000, out: Path | None = None) -> Path:
+    """Of several studies or training runs. Runs that differ only in their seed share a curve."""
+    evaluations, viewer = require_evaluations(folders), PackedBattles()
+    labels = [each.run if each.step is None else f"{each.team}, against {each.opponent}" for each in evaluations]
+    last_steps = {each.run: each.step for each in evaluations}
+    results, collaboration = [], {}
+    for label, each in zip(labels, evaluations, strict=True):
+        draws = str([each.summary["settings"][key] for key in ("stream", "seed", "teams")])
+        viewer.add_evaluation(label, each.folder, viewer_battles // len(evaluations), draws)
+        results += [(f"{label}\n{result['arm']}", result) for result in each.results]
+        if each.step == last_steps[each.run]:
+            collaboration |= {f"{label}\n{arm}": own for arm, own in _collaboration(each.folder, each.summary).items()}
+    names = run_names(folders)
+    page = _render(
+        "several.html",
+        viewer,
+        title=f"{len(names)} runs",
+        openings={name: _opening(folder) for folder, name in names.items()},
+        results=results,
+        charts=seed_curves(seed_groups(folders))
+        + wins_against_tokens([row for row in results if ", step " not in row[0]]),
+        collaboration=collaboration,
+        settings={name: _settings(folder) for folder, name in names.items()},
+    )
+    return _write(page, out or folders[0] / "joint-report.html")
+
+
+def _write(page: str, path: Path) -> Path:
     write_bytes(path, page.encode(errors="replace"))
     return path
 
 
+def _opening(folder: Path) -> Opening:
+    if not is_training_run(folder):
+        return study_opening(read_summary(folder))
+    run = RunFolder(folder)
+    return training_opening(read_json(folder / "recipe.json"), len(run.metrics()), _gains(run.evaluations()))
+
+
+def _settings(folder: Path) -> list[tuple[str, str]]:
+    stored = read_json(folder / "recipe.json") if is_training_run(folder) else read_summary(folder)["settings"]
+    return list(setting_rows(stored))
+
+
 def _study_report(folder: Path, room: int) -> str:
-    summary = read_json(folder / SUMMARY) if (folder / SUMMARY).is_file() else None
-    viewer = PackedBattles()
+    viewer, title = PackedBattles(), folder.resolve().name
     viewer.add_evaluation("", folder, room)
-    results = summary["results"] if summary else []
+    if not (folder / SUMMARY).is_file():
+        return _render("study.html", viewer, title=title, summary=None)
+    summary, talk = read_summary(folder), read_talk(folder)
+    results = [(result["arm"], result) for result in summary["results"]]
     return _render(
         "study.html",
         viewer,
-        title=folder.resolve().name,
+        title=title,
         summary=summary,
-        results=[(result["arm"], result) for result in results],
+        opening=_opening(folder),
+        settings=_settings(folder),
+        results=results,
         charts=wins_against_tokens(results),
-        collaboration=_collaboration(folder, results),
+        collaboration=_collaboration(folder, summary),
+        talk=talk and {"reader": talk["reader"], "columns": {result["arm"]: result for result in talk["results"]}},
+        talk_metrics=TALK_METRICS,
         listening=read_json(folder / LISTENING)["results"] if (folder / LISTENING).is_file() else [],
     )
 
@@ -76,19 +129,20 @@ def _training_report(folder: Path, room: int) -> str:
     for step, opponent, home, summary in sorted(evaluations, key=lambda evaluated: evaluated.opponent):
         results += [(f"step {step}, {result['arm']}\nagainst {opponent}", result) for result in summary["results"]]
         if step in (evaluations[0].step, evaluations[-1].step):
-            arms = _collaboration(home, summary["results"])
+            arms = _collaboration(home, summary)
             collaboration |= {f"step {step}\n{arm}\nagainst {opponent}": column for arm, column in arms.items()}
+    gains = _gains(evaluations)
     return _render(
         "training.html",
         viewer,
         title=folder.resolve().name,
-        recipe=read_json(folder / "recipe.json"),
+        opening=training_opening(read_json(folder / "recipe.json"), len(lines), gains),
+        settings=_settings(folder),
         results=results,
         collaboration=collaboration,
-        gains=_gains(evaluations),
+        gains=gains,
         checkpoint_charts=checkpoint_curves(evaluations, lines),
         training_charts=training_curves(lines),
-        thinned=len(lines) > MAX_POINTS,
         samples=_samples(run),
     )
 
@@ -100,12 +154,14 @@ def _samples(run: RunFolder) -> dict[int, list[Decision]]:
     return {step: weightiest(run.episodes.read(step), _SAMPLE_DECISIONS) for step in shown}
 
 
-def _collaboration(folder: Path, results: list[dict[str, Any]]) -> dict[str, Any]:
-    """By arm, the rates and the counts behind them: 100% of two occasions is not 100% of two thousand."""
-    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for episode in read_episodes(folder) if results else ():
-        totals[episode.arm].update(count(episode))
-    return {result["arm"]: (rates(totals[result["arm"]]), totals[result["arm"]]) for result in results}
+def _collaboration(folder: Path, summary: Summary) -> dict[str, Any]:
+    """By arm, counted afresh, since the summary may be from a release that read messages less well."""
+    draws = summary["settings"]["battles"] // 2
+    counts = {result["arm"]: CountsByDraw(draws) for result in summary["results"]}
+    for episode in read_episodes(folder):
+        if episode.draw < draws:
+            counts[episode.arm].add(episode.draw, count(episode))
+    return {arm: own.measured() for arm, own in counts.items()}
 
 
 def _gains(evaluations: list[Evaluated]) -> list[dict[str, Any]]:
@@ -127,7 +183,8 @@ def _templates() -> Environment:
 
 
 def _render(template: str, viewer: PackedBattles, alone: bool = False, **content: Any) -> str:
-    script = _templates().get_template("viewer.js").render()
+    parts = ["dom", "figures", *(["stage", "viewer"] if viewer.catalogue else [])]
+    script = "'use strict';\n" + "\n".join((_SCRIPTS / f"{part}.js").read_text(encoding="utf-8") for part in parts)
     # The page's policy lets this one script run, and nothing load.
     digest = b64encode(sha256(script.encode()).digest()).decode()
     shared = {"viewer": viewer, "alone": alone, "script": script, "script_hash": digest, "metrics": METRICS}

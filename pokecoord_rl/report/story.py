@@ -1,38 +1,26 @@
 """An episode as the viewer shows it: turn by turn, the field, the talk and what came of it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import orjson
 
-from pokecoord_rl.game.prompts.events import STAT_NAMES, STATUSES, narrate
 from pokecoord_rl.game.prompts.replies import REASONS
 from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES, WEATHER, Narrator, effect_name
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tracked import Tracked
 from pokecoord_rl.game.state.tracker import Tracker
-from pokecoord_rl.game.state.view import SIDES, View
+from pokecoord_rl.game.state.view import SIDES
 from pokecoord_rl.report.showdown import showdown_replay
 from pokecoord_rl.rollout.records import result_name
 from pokecoord_rl.types import Call, Episode
 
 _AIMS = {"left": "the left foe", "right": "the right foe", "partner": "the partner", "self": "itself"}
 _AIMS |= {"foes": "both foes", "all": "foes and partner"}
-_JOINED_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _FACTS = ("draw", "side", "arm", "hp_margin", "prompt_tokens", "completion_tokens")
 _CALL_FACTS = ("at", "seat", "kind", "fallback")
-
-
-class _Onlooker(NamedTuple):
-    """All that `narrate` reads of a view."""
-
-    seat: str
-    blind: bool = False
-
-
-def events_for(seat: str, public_lines: Iterable[str]) -> list[str]:
-    return narrate(cast(View, _Onlooker(seat)), public_lines)
 
 
 def story(episode: Episode) -> dict[str, Any]:
@@ -41,11 +29,15 @@ def story(episode: Episode) -> dict[str, Any]:
     opening, *turns = _by_turn(episode.log, episode.turns)
     tracker, rosters = Tracker(), _rosters(episode.input_log)
     tracker.read(opening)
+    opening_events = [line for line in Narrator(team[0]).lines(tracker.lines) if not line.endswith(" came in.")]
     steps: list[dict[str, Any]] = []
     for lines in [*turns, []]:
         start, step = len(tracker.lines), _field(tracker, rosters, episode.side)
         tracker.read(lines)
-        steps.append(step | {"events": events_for(team[0], tracker.lines[start:]), "calls": [], "opponent_calls": []})
+        steps.append(
+            step | {"events": Narrator(team[0]).lines(tracker.lines[start:]), "calls": [], "opponent_calls": []}
+        )
+    steps[0]["events"][:0] = opening_events
     for whose in ("calls", "opponent_calls"):
         for call in getattr(episode, whose):
             steps[call.turn - 1][whose].append(_call(call, texts))
@@ -60,6 +52,12 @@ def story(episode: Episode) -> dict[str, Any]:
         "texts": list(texts),
         "replay": showdown_replay(episode),
     }
+
+
+def search_words(episode: Episode) -> str:
+    """The battle's Pokémon and the words of the team's chat, each once."""
+    names = (name for roster in _rosters(episode.input_log).values() for name in roster)
+    return " ".join(dict.fromkeys(re.findall(r"[^\W_]+", " ".join([*names, *episode.messages]).lower())))
 
 
 def _by_turn(log: Sequence[str], turns: int) -> list[Sequence[str]]:
@@ -87,7 +85,7 @@ def _field(tracker: Tracker, rosters: dict[str, list[str]], side: int) -> dict[s
         }
     places = {"": tracker.field, "Team's side: ": tracker.sides[side], "Foes' side: ": tracker.sides[1 - side]}
     effects = [
-        place + _JOINED_WORDS.sub(" ", condition.name) + (f" ×{condition.layers}" if condition.layers > 1 else "")
+        place + WEATHER.get(condition.name, condition.name) + (f" ×{condition.layers}" if condition.layers > 1 else "")
         for place, conditions in places.items()
         for condition in conditions.values()
     ]
@@ -100,7 +98,7 @@ def _notes(pokemon: Tracked) -> Iterator[str]:
     if pokemon.status and not pokemon.fainted:
         yield STATUSES[pokemon.status.name.lower()]
     yield from (f"{STAT_NAMES.get(stat, stat)} {stage:+}" for stat, stage in pokemon.boosts.items() if stage)
-    yield from pokemon.volatiles.values()
+    yield from map(effect_name, pokemon.volatiles.values())
 
 
 def _call(call: Call, texts: dict[str, int]) -> dict[str, Any]:

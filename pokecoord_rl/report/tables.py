@@ -1,13 +1,16 @@
 """Results as terminal tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from pokecoord_rl.game.prompts.quoting import printable
+
+if TYPE_CHECKING:
+    from pokecoord_rl.evaluate.forecast import Forecast
 
 Result = Mapping[str, Any]
 _PIPE_WIDTH = 1000
@@ -69,7 +72,11 @@ def print_summary(summary: Result) -> None:
         table(["Difference", *tested], ([f"{row['a']} − {row['b']}", *_test_cells(row)] for row in differences))
     if effects := summary.get("effects"):
         table(["Effect", *tested], ([row["effect"], *_test_cells(row)] for row in effects))
-    table(["Metric", *(result["arm"] for result in results)], _metric_rows(results))
+    print_metrics(results)
+
+
+def print_metrics(results: Sequence[Result]) -> None:
+    table(["Metric (95% interval; occasions)", *(result["arm"] for result in results)], _metric_rows(results))
 
 
 def _result_row(result: Result) -> list[str]:
@@ -96,9 +103,10 @@ def _metric_rows(results: Sequence[Result]) -> Iterable[list[str]]:
 
 
 def _metric_cell(result: Result, name: str) -> str:
-    value, own = result["metrics"][name], result.get("own_metrics", {}).get(name)
-    interval = f" ({_span(own['ci95'], '.3f')})" if own and own["ci95"] else ""
-    return "-" if value is None else f"{value:.3f}{interval}"
+    value, spread = result["metrics"][name], result.get("metric_intervals", {}).get(name)
+    if value is None or not spread:
+        return "-" if value is None else f"{value:.3f}"
+    return f"{value:.3f} ({_span(spread['ci95'], '.3f') if spread['ci95'] else 'none'}; {spread['occasions']:,})"
 
 
 def change_rows(comparison: Result) -> Iterable[list[str]]:
@@ -114,6 +122,26 @@ def print_comparison(comparison: Result) -> None:
     table(["", "Before", "After", "Difference", "95% interval"], change_rows(comparison))
     for line in comparison["changed"]:
         say(f"After, {line}.")
+
+
+def print_forecast(forecast: "Forecast", battles: int) -> None:
+    for message in forecast.prompt:
+        say(f"--- {message['role']}\n{message['content']}\n")
+    costs = dict(forecast.costs)
+    rows = {arm: list(zip(*pair, strict=True)) for arm, pair in costs.items()}
+    rows["all arms"] = [tuple(map(sum, zip(*column, strict=True))) for column in zip(*rows.values(), strict=True)]
+    cells = ([arm, *(" to ".join(dict.fromkeys(map(_count, span))) for span in spans)] for arm, spans in rows.items())
+    table([f"For {battles:,} battles an arm", "Model calls", "Prompt tokens", "Completion tokens, at most"], cells)
+    counting = "by the model's tokenizer" if forecast.counted_exactly else "as three characters each"
+    say(
+        "A range runs from one message a seat and turn to all that are allowed. Tokens are counted "
+        f"{counting}, on battles as long as the max-damage bot's, without retries or a cache."
+    )
+    between = "between two arms" if len(costs) > 1 else "from a win rate of 50%"
+    say(
+        f"The smallest difference {between} that {battles:,} battles show with 80% power is about "
+        f"{100 * forecast.smallest_difference:.1f} points. Halving it takes four times as many."
+    )
 
 
 def print_listening(listening: Result) -> None:

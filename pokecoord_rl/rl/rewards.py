@@ -1,11 +1,12 @@
 """What a battle, or a fork of one, was worth to the team."""
 
+import re
 from collections.abc import Callable
 
 from pokecoord_rl.analysis.own_metrics import finite
 from pokecoord_rl.plugins import import_function
 from pokecoord_rl.rl.settings import Reward
-from pokecoord_rl.types import Episode
+from pokecoord_rl.types import Call, Episode
 
 
 def reward_function(weights: Reward) -> Callable[[Episode], float]:
@@ -19,7 +20,13 @@ def reward_function(weights: Reward) -> Callable[[Episode], float]:
             + weights.win * expected_result
             + weights.hp_margin * episode.hp_margin
             + weights.invalid_reply * episode.invalid_replies
+            + weights.misquoted_option * sum(map(_misquotes, episode.calls))
             + weights.thousand_tokens * tokens / 1000
         )
 
     return reward
+
+
+def _misquotes(call: Call) -> bool:
+    named = re.fullmatch(r"choose (?!\d+\W*$)(.+)", call.reply.text.strip(), re.IGNORECASE)
+    return bool(named and call.reply.prompt and not call.error and f". {named[1]}\n" not in call.reply.prompt.user)

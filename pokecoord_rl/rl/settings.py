@@ -22,6 +22,8 @@ class Reward(Settings):
     win: float = 1
     hp_margin: float = 0
     invalid_reply: float = 0
+    misquoted_option: float = 0
+    """For a choice by name that is not a line of the prompt, as when it makes up the hint before the name."""
     thousand_tokens: float = 0
     function: Function | None = None
     """From an episode to a number, which is added."""

@@ -3,7 +3,7 @@
 team: openai:Qwen/Qwen3.8-27B@http://127.0.0.1:8000/v1
 opponent: openai:Qwen/Qwen3.5-9B@http://127.0.0.1:8001/v1
 modes: [free-chat]
-battles: 400
+battles: 400  # `--dry-run`: tells a win rate that is 7 points from a half
 seed: 0
 concurrency: 128
 sampling:

@@ -4,7 +4,7 @@
 team: openai:Qwen/Qwen3.8-27B@http://127.0.0.1:8000/v1
 opponent: bot:max-damage
 modes: [free-chat, central, one-message, no-chat]
-battles: 400
+battles: 640  # `--dry-run`: shows 9.7 points, and the study's gaps worth explaining are of 10
 seed: 0
 concurrency: 128
 sampling:

@@ -15,7 +15,8 @@ starts: {script: all-round, candidates: 2, turns: 2, share: 1}
 
 credit: call
 forks: {turns: 1, script: all-round, lucks: 4}
-reward: {win: 1, value_model: builtin, invalid_reply: -0.1, thousand_tokens: -1}
+# Without `misquoted_option` the team learns to write its favourite hint before any option, instead of looking for it.
+reward: {win: 1, value_model: builtin, invalid_reply: -0.2, misquoted_option: -0.2, thousand_tokens: -1}
 num_generations: 6
 
 max_steps: 96

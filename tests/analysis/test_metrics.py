@@ -146,6 +146,28 @@ def test_followed_requests(play, choice, expected):
     assert (found["followed_requests"], found["said_did"]) == (expected, None)
 
 
+@pytest.mark.parametrize(("choice", "expected"), [("move slash 1", 0), ("move pound 1", 1), ("switch 2", 1)])
+def test_a_request_not_to_is_followed_by_any_other_choice(play, choice, expected):
+    assert rates(play(["SAY I'd rather you didn't Slash.", *IDLE], [choice]))["followed_requests"] == expected
+
+
+def test_a_plan_is_not_held_against_a_seat_whose_later_message_was_not_read(play):
+    found = rates(play(["SAY I use Swift.", "SAY Toch maar Protect.", *IDLE], ["SAY Okay.", *IDLE]))
+    assert (found["said_did"], found["messages_read"]) == (None, 2 / 3)
+
+
+@pytest.mark.parametrize(("choice", "expected"), [("move swift", 0), ("move thunderbolt 1", 1)])
+def test_a_correction_is_heeded_if_the_choice_is_then_another(play, choice, expected):
+    found = rates(play(["SAY I use Swift.", choice], ["SAY Correction: they are too bulky.", *IDLE]))
+    assert found["corrections_heeded"] == expected
+
+
+def test_a_lone_seats_helping_hand_is_no_occasion(play):
+    lone = "]".join(f"{name}|||NoAbility|memento||||||50|" for name in ("Magikarp", "Feebas", "Wynaut"))
+    total = play(["move thunderbolt 1"] * 3 + ["move helpinghand -2"] * 2, [], own=(FAST, lone), turns=5)
+    assert total["turns"] == 5 and rates(total)["wasted_support"] is None
+
+
 def test_a_muted_message_is_a_plan_but_no_request(play):
     found = rates(play(["SAY I use Swift. You use Slash.", "move swift"], ["move slash 1"], control="mute"))
     assert (found["messages_per_turn"], found["said_did"], found["followed_requests"]) == (1, 1, None)
@@ -160,7 +182,7 @@ def test_a_swapped_request_counts_by_what_arrived(play, arrives, expected):
 def test_a_random_fallback_is_nobodys_choice(play):
     only_attacks = team("Snorlax", "pound").partition("]")[0]
     total = play(["SAY You use Pound.", *IDLE], ["um"] * 3, own=(FAST, only_attacks))
-    assert total == Counter(turns=1, messages=1)
+    assert total == Counter(turns=1, messages=1, messages_in_moves=1, messages_read=1)
 
 
 def test_a_refused_attempt_keeps_a_promise(play):

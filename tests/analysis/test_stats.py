@@ -75,3 +75,19 @@ def test_the_battles_that_are_asked_for_find_the_difference_four_times_in_five()
     shape = 2000, 50 + stats.more_battles(pilot, draws=50, comparisons=1) // 2
     runs = zip(simulated(rng, 0.55, 0, shape), simulated(rng, 0.45, 0, shape), strict=True)
     assert np.mean([stats.rate_difference(a, b).p < 0.05 for a, b in runs]) == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize("spread", [0, 0.4], ids=["independent occasions", "draws that differ"])
+def test_the_interval_of_a_share_covers_the_truth(spread):
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        occasions = rng.poisson(8, 30)
+        low, high = stats.share_interval(rng.binomial(occasions, 0.55 + spread * rng.choice([-1, 1], 30)), occasions)
+        covered += low <= 0.55 <= high
+    assert 0.92 <= covered / 400 <= 0.985
+
+
+def test_the_smallest_difference_is_found_four_times_in_five():
+    rng, gap = np.random.default_rng(0), stats.smallest_difference(400, arms=2)
+    arms = ([rng.binomial(2, 0.5 + sign * gap / 2, 200) / 2 for sign in (1, -1)] for _ in range(500))
+    assert 0.75 <= np.mean([stats.rate_difference(a, b).p < 0.05 for a, b in arms]) <= 0.85

@@ -59,6 +59,17 @@ def test_server_that_ignores_seeds_does_not_pass_for_a_listener(tmp_path):
     assert abs(result["listening"]) < three_errors < result["changed"] / 3
 
 
+def test_server_whose_luck_follows_the_prompt_does_not_pass_for_a_listener(tmp_path):
+    prompts = []
+
+    def luck(heard):
+        return random.Random(repr([message["content"].strip() for message in prompts[-1]])).randrange(2)
+
+    with serving(talks_then_chooses(luck, prompts)) as server:
+        (result,) = listening(tmp_path, team=f"openai:m@{server.url}", concurrency=1, battles=10)
+    assert result["changed"] > 0.4 and abs(result["listening"]) < 3 * 0.45 / result["decisions"] ** 0.5
+
+
 def test_model_is_asked_its_own_prompt_and_one_with_no_trace_of_the_message(tmp_path):
     prompts = []
     with serving(talks_then_chooses(lambda heard: crc32(repr(sorted(heard)).encode()) >> 8, prompts)) as server:

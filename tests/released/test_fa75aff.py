@@ -37,6 +37,12 @@ def flat(value):
     return [leaf for part in value for leaf in flat(part)] if isinstance(value, list) else [value]
 
 
+def with_keys_of(old, new):
+    if isinstance(old, dict):
+        return {key: with_keys_of(value, new[key]) for key, value in old.items()}
+    return [with_keys_of(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
+
+
 @pytest.mark.parametrize("name", ["bots", "served", "played"])
 def test_records_become_episodes_and_lose_nothing(name):
     assert b"".join(map(to_line, read_episodes(name))) == Path(name, "battles.jsonl").read_bytes()
@@ -45,7 +51,8 @@ def test_records_become_episodes_and_lose_nothing(name):
 def test_a_study_plays_the_same_battles_and_gives_the_same_summary():
     summary = run_study(BOTS, "again", progress=False)
     assert Path("again/battles.jsonl").read_bytes() == Path("bots/battles.jsonl").read_bytes()
-    assert flat(summary) == pytest.approx(flat(read_json(Path("bots/summary.json"))))
+    released = read_json(Path("bots/summary.json"))
+    assert flat(with_keys_of(released, summary)) == pytest.approx(flat(released))
 
 
 def test_a_study_is_extended_compared_and_reported():
@@ -82,7 +89,9 @@ def test_the_documented_imports_work():
     from pokecoord_rl.rollout.records import read_records as from_its_module
 
     total = sum((count(r) for r in from_its_module("bots") if r["arm"] == "free-chat"), Counter())
-    assert rates(total) == read_json(Path("bots/summary.json"))["results"][0]["metrics"] and total["plans"]
+    assert (
+        rates(total).items() >= read_json(Path("bots/summary.json"))["results"][0]["metrics"].items() and total["plans"]
+    )
     assert "Team chat" in battle_page(next(read_records("bots")))
     env = pokecoord_rl.SeatEnv("p3", partner=lambda ask: talker(ask, "none"), sight="blind")
     assert "Your partner says" in env.reset(seed=0)[0]
@@ -115,3 +124,17 @@ def test_every_flag_and_recipe_key_is_still_there():
     recipe = load_recipe(stored, {"warm_start": warm_start, "starts": {"puzzles": "a.jsonl", "share": 0.5}})
     assert (recipe.reward.value_model, recipe.forks.script, recipe.starts.script) == (None, "max-damage", None)
     assert Study(**read_json(Path("bots/study.json"))["study"]) == BOTS
+
+
+def test_replies_that_the_grammar_now_reads_otherwise_replay_and_warm_start_as_they_were_played(worker):
+    """`two-commands` has `SAY ...` and `CHOOSE 2` in one reply, in both orders. Each was then a message."""
+    with tarfile.open(HERE / "fa75aff-replies.tar.xz") as archive:
+        archive.extractall(filter="data")
+    assert b"".join(map(to_line, read_episodes("two-commands"))) == Path("two-commands/battles.jsonl").read_bytes()
+    record, episode = next(read_records("two-commands")), next(read_episodes("two-commands"))
+    assert {call.kind for call in episode.calls if "SAY" in call.reply.text} == {"say"}
+    again = [each.reply.prompt.messages() for each in asyncio.run(reenact(worker, episode, [Style()] * 2))]
+    assert again == [shown(record["calls"], n) for n in range(len(record["calls"]))]
+    warm_start = {"records": "two-commands", "rows_per_step": 64}
+    folder = run_training("recipe.yaml", {"output_dir": "warm", "warm_start": warm_start, "evaluation.battles": 0})
+    assert (folder / "warm-start/adapter_model.safetensors").exists()

@@ -1,5 +1,6 @@
 """Run folders to report on, played on the real simulator."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from pokecoord_rl.evaluate.study.run import run_study
@@ -33,3 +34,10 @@ def play_model(out, model, **settings):
     (weights / "config.json").write_text("{}")
     spec = f"hf:{weights}"
     return run_study(Study(team=spec, concurrency=1, **settings), out, models={spec: model}, progress=False)
+
+
+def play_in_thread(play, out, *arguments, **settings):
+    """Playwright keeps an event loop running in the main thread."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(play, out, *arguments, **settings).result()
+    return out

@@ -1,11 +1,8 @@
-import os
-import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import orjson
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.compare import compare
@@ -16,63 +13,7 @@ from pokecoord_rl.report.page import battle_page, write_report
 from pokecoord_rl.report.showdown import showdown_replay
 from pokecoord_rl.rollout.records import from_record, read_records, to_line
 from pokecoord_rl.types import Branch, Reply
-from tests.report.folders import MARKUP, Chatterbox, play_bots, play_model
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no `chromium` on PATH.")
-    # Module scope: Playwright's loop would keep other tests from calling asyncio.run.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file, and fails the test if the page logs an error or asks for anything else."""
-    page, faults = browser.new_page(offline=True), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-
-    def visit(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield visit
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    return tmp_path_factory.mktemp("runs")
-
-
-@pytest.fixture(scope="module")
-def talker(runs):
-    return play_in_thread(play_bots, runs / "talker", sight="blind", controls=["none", "mute", "swap"], battles=6)
-
-
-@pytest.fixture(scope="module")
-def model():
-    return Chatterbox()
-
-
-@pytest.fixture(scope="module")
-def chatty(runs, model):
-    return play_in_thread(play_model, runs / "chatty", model, factorial=True, battles=2, style={"memory": "battle"})
-
-
-def play_in_thread(play, out, *arguments, **settings):
-    """Playwright keeps an event loop running in the main thread."""
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(play, out, *arguments, **settings).result()
-    return out
+from tests.report.folders import MARKUP, Chatterbox, play_bots, play_in_thread, play_model
 
 
 def cells(page, table):
@@ -91,7 +32,7 @@ def test_tables_give_the_summarys_figures(visit, talker):
     for row, pair in zip(cells(page, "differences"), summary["differences"], strict=True):
         assert row[:2] == [f"{pair['a']} − {pair['b']}", f"{100 * pair['difference']:+.1f}"]
         assert row[5] == f"{pair['p_holm']:.3f}"
-    _, heard, muted, _ = cells(page, "metrics")[-1]
+    _, heard, muted, _ = cells(page, "metrics")[-3]
     assert heard.startswith(f"{summary['results'][0]['metrics']['followed_requests']:.1%}")
     assert muted == "–"
 
@@ -218,7 +159,7 @@ def test_a_training_run_has_curves_and_a_choice_of_checkpoint(visit, tmp_path):
         "overkill",
         "seconds per phase",
     ]
-    assert page.locator("figcaption").all_inner_texts() == titles
+    assert page.locator("figcaption").all_text_contents() == titles
     expect(page.get_by_role("img", name="against tokens").locator("title")).to_contain_text(["at 1.4k"])
     assert cells(page, "gains")[0][1::3] == ["2 to 10", f"{compare(*homes)['hp_margin']['difference']:+.3f}"]
     expect(page.locator(".said")).to_have_count(2)

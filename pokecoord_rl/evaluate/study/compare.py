@@ -13,7 +13,9 @@ from pokecoord_rl.rollout.records import read_episodes
 _DRAWS = ("stream", "seed", "battles", "teams", "showdown_version")
 
 
-def compare(before_dir: str | Path, after_dir: str | Path, arm: str | None = None) -> dict[str, Any]:
+def compare(
+    before_dir: str | Path, after_dir: str | Path, arm: str | None = None, after_arm: str | None = None
+) -> dict[str, Any]:
     """After less before, paired by draw. `changed` names every setting in which the runs differ."""
     folders = Path(before_dir), Path(after_dir)
     summaries = [read_summary(folder) for folder in folders]
@@ -21,7 +23,7 @@ def compare(before_dir: str | Path, after_dir: str | Path, arm: str | None = Non
     draws = [{key: each[key] for key in _DRAWS} for each in settings]
     if other := differences(draws[0], draws[1]):
         raise PokecoordError(f"The runs are on different draws: in {before_dir}, {'; '.join(other)}.")
-    arms = [_arm(folder, summary, arm) for folder, summary in zip(folders, summaries, strict=True)]
+    arms = list(map(_arm, folders, summaries, (arm, after_arm or arm)))
     battles = settings[0]["battles"]
     before, after = (read_tally(folder, name, battles) for folder, name in zip(folders, arms, strict=True))
     margin = stats.mean_estimate((after.margins - before.margins).mean(axis=1), bound=2.0)

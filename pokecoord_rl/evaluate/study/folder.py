@@ -11,6 +11,7 @@ from pokecoord_rl.config import differences, validate
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.files import HeldFolder, read_json, write_json
+from pokecoord_rl.version import Software, with_this_software
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
 EXTENSION = "extension.jsonl"
@@ -54,7 +55,8 @@ def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool) -
             # A shard cannot tell that from a run that is just starting.
             if sharded or _has_results(out):
                 _require_continuation(out, old, settings)
-        write_json(out / STUDY, {"study": study.model_dump(mode="json"), "settings": settings})
+        software = with_this_software(read_software(out) if _has_results(out) else [])
+        write_json(out / STUDY, {"study": study.model_dump(mode="json"), "settings": settings, "software": software})
         if sharded:
             (out / SHARDS).mkdir(exist_ok=True)
 
@@ -86,6 +88,10 @@ def read_study(out: Path) -> tuple[Study, dict[str, Any]]:
     if not isinstance(stored, dict) or not stored.keys() >= {"study", "settings"}:
         raise PokecoordError(f"{out} is not a folder that `pokecoord eval` wrote: it has no valid {STUDY}.")
     return validate(Study, stored["study"]), stored["settings"]
+
+
+def read_software(out: Path) -> list[Software]:
+    return read_json(out / STUDY).get("software", []) if (out / STUDY).exists() else []
 
 
 def read_finished(out: Path) -> tuple[Study, dict[str, Any]]:

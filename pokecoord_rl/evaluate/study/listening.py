@@ -52,7 +52,7 @@ def measure_listening(
     plan = _plan_of(out, overrides)
     draws, arms = min(battles, plan.study.battles) // 2, [arm.name for arm in plan.study.arms]
     sent = _sent(episode for episode in read_episodes(out) if episode.draw < draws)
-    # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by asking again.
+    # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by a harmless edit.
     sums = {arm: np.zeros((2, draws, 3)) for arm in arms}
     with folder.sole_writer(out) as held, Worker() as worker:
         roster = Roster(plan.study.concurrency)
@@ -138,8 +138,11 @@ def _with_other_messages(exchange: Exchange, others: Sequence[str], style: Style
 
 
 async def _changes(player: Player, original: Observation, replaced: Observation) -> tuple[float, float]:
-    """Each question is asked twice: a server that ignores seeds changes its answer without a reason."""
-    kept, moved = [[await _outcome(player, obs) for _ in range(2)] for obs in (original, replaced)]
+    """Each question is asked again with a space added, since any change to a prompt may change a server's luck."""
+    kept, moved = [
+        [await _outcome(player, obs._replace(respaced=respaced)) for respaced in (False, True)]
+        for obs in (original, replaced)
+    ]
     return sum(a != b for a, b in product(kept, moved)) / 4, sum(a != b for a, b in (kept, moved)) / 2
 
 

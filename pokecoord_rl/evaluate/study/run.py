@@ -4,10 +4,10 @@ import asyncio
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study import folder
+from pokecoord_rl.evaluate.study.budget import TokenBudget
 from pokecoord_rl.evaluate.study.folder import BATTLES, EXTENSION, SUMMARY
 from pokecoord_rl.evaluate.study.ledger import Ledger
 from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan, battle_keys
@@ -21,6 +21,8 @@ from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.sim.install import find_node, install
 from pokecoord_rl.sim.worker import Worker, available_cores
+from pokecoord_rl.types import Episode
+from pokecoord_rl.version import Software
 
 _BATTLES_PER_PROCESS = 150
 """Fewer do not repay a process's start."""
@@ -34,40 +36,54 @@ def run_study(
     shard: tuple[int, int] | None = None,
     progress: bool = True,
 ) -> Summary | None:
-    """Returns the summary. Shard `(i, n)` plays every n-th draw from i, and leaves the summary to `merge_shards`.
+    """Returns the summary, or None if the study's token budget ran out first.
 
+    Shard `(i, n)` plays every n-th draw from i, and leaves the summary to `merge_shards`.
     `models` supplies models that are already in memory, by the name of the player that each stands for.
     """
-    out, (index, count) = Path(out).expanduser(), shard or (0, 1)
-    if not 0 <= index < count:
-        raise PokecoordError(f"There is no shard {index}/{count}: N shards are numbered 0 to N-1.")
+    out, (index, shards) = Path(out).expanduser(), shard or (0, 1)
+    if not 0 <= index < shards:
+        raise PokecoordError(f"There is no shard {index}/{shards}: N shards are numbered 0 to N-1.")
     plan = Plan.of(study)
     settings = plan.settings(models)
     folder.require_usable(out)
     find_node()
     install()
-    keys = [key for key in battle_keys(study) if key.draw % count == index]
+    keys = [key for key in battle_keys(study) if key.draw % shards == index]
     tallies = new_tallies(study)
+    budget = TokenBudget(study.token_budget)
 
-    def play(ledger: Ledger) -> None:
+    def count(episode: Episode) -> None:
+        tallies[episode.arm].add(episode)
+        budget.count_finished(episode)
+
+    def play(held: HeldFolder, ledger: Ledger) -> bool:
+        """Whether it got through all of its battles."""
         if missing := ledger.missing():
-            with progress_bar(len(keys), len(keys) - len(missing), lambda: _standings(tallies), progress) as advance:
-                _play(plan, missing, models, ledger, advance)
+            bar = progress_bar(len(keys), len(keys) - len(missing), lambda: _standings(tallies), progress)
+            with bar as advance, budget.kept_in(held):
+                _play(plan, missing, Roster(study.concurrency, models, budget.metered), budget, ledger, advance)
+        if left := len(ledger.missing()):
+            print(
+                f"Stopped at {budget.spent:,} of {study.token_budget:,} tokens, with {left:,} battles to go. "
+                "The finished battles are kept. Resume with a larger --token-budget, or without one.",
+                file=sys.stderr,
+            )
+        return not left
 
     if shard:
         folder.claim(out, study, settings, sharded=True)
-        home = folder.shard_folder(out, *shard)
-        with folder.sole_writer(home) as held, _ledger(held, keys, tallies) as ledger:
+        with folder.sole_writer(folder.shard_folder(out, *shard)) as held, Ledger(held, keys, count) as ledger:
             ledger.adopt(out / BATTLES)
             ledger.adopt(out / EXTENSION)
-            play(ledger)
+            play(held, ledger)
         return None
     with folder.sole_writer(out) as held:
         folder.claim(out, study, settings, sharded=False)
-        with _ledger(held, keys, tallies) as ledger:
+        software = folder.read_software(out)
+        with Ledger(held, keys, count) as ledger:
             _adopt_shards(ledger, out)
-            play(ledger)
-            return _finish(held, ledger, study, settings, tallies)
+            return _finish(held, ledger, summarise(study, settings, tallies), software) if play(held, ledger) else None
 
 
 def merge_shards(out: str | Path) -> Summary:
@@ -75,7 +91,10 @@ def merge_shards(out: str | Path) -> Summary:
     out = Path(out).expanduser()
     study, settings = folder.read_study(out)
     tallies = new_tallies(study)
-    with folder.sole_writer(out) as held, _ledger(held, list(battle_keys(study)), tallies) as ledger:
+    with (
+        folder.sole_writer(out) as held,
+        Ledger(held, battle_keys(study), lambda episode: tallies[episode.arm].add(episode)) as ledger,
+    ):
         _adopt_shards(ledger, out)
         if (missing := ledger.missing()) and held.has(SUMMARY) and not folder.shard_folders(out):
             print(
@@ -85,11 +104,7 @@ def merge_shards(out: str | Path) -> Summary:
             return folder.read_summary(out)
         if missing:
             raise PokecoordError(f"{out} lacks {len(missing)} battles. {_unfinished(out, missing)}")
-        return _finish(held, ledger, study, settings, tallies)
-
-
-def _ledger(held: HeldFolder, keys: Sequence[Key], tallies: Mapping[str, Tally]) -> Ledger:
-    return Ledger(held, keys, lambda episode: tallies[episode.arm].add(episode))
+        return _finish(held, ledger, summarise(study, settings, tallies), folder.read_software(out))
 
 
 def _adopt_shards(ledger: Ledger, out: Path) -> None:
@@ -107,7 +122,7 @@ def _unfinished(out: Path, missing: Sequence[Key]) -> str:
 
 
 def _play(
-    plan: Plan, keys: Sequence[Key], models: Mapping[str, Model], ledger: Ledger, advance: Callable[[], None]
+    plan: Plan, keys: Sequence[Key], roster: Roster, budget: TokenBudget, ledger: Ledger, advance: Callable[[], None]
 ) -> None:
     def keep(line: bytes) -> None:
         ledger.append(line)
@@ -119,12 +134,12 @@ def _play(
         play_in_processes(plan, keys, workers, keep)
         return
     with Worker() as worker:
-        seated = SeatedPlan(plan, Roster(study.concurrency, models), worker)
+        seated = SeatedPlan(plan, roster, worker)
 
         async def play(key: Key) -> None:
             keep(await seated.play(key))
 
-        asyncio.run(collect(keys, play, study.concurrency))
+        asyncio.run((budget.play_within if study.token_budget else collect)(keys, play, study.concurrency))
 
 
 def _standings(tallies: Mapping[str, Tally]) -> str:
@@ -132,10 +147,8 @@ def _standings(tallies: Mapping[str, Tally]) -> str:
     return ", ".join(f"{name} {sums['win'] / sums['battles']:.0%}" for name, sums in played)
 
 
-def _finish(
-    held: HeldFolder, ledger: Ledger, study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally]
-) -> Summary:
-    summary = summarise(study, settings, tallies)
+def _finish(held: HeldFolder, ledger: Ledger, summary: Summary, software: Sequence[Software]) -> Summary:
+    summary |= {"software": software}
     ledger.put_in_order()
     held.write_json(SUMMARY, summary)
     return summary

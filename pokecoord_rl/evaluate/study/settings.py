@@ -67,6 +67,8 @@ class Study(OwnParts):
     style: dict[str, Any] = Field(default_factory=dict)
     sampling: dict[str, Any] = Field(default_factory=dict)
     """`style` and `sampling` override the settings of every player, the opponent included. `seats` override them."""
+    token_budget: int | None = Field(default=None, ge=1)
+    """For the whole run, over all the times that it is resumed."""
     concurrency: int = Field(default=32, ge=1, le=4096)
     workers: int | None = Field(default=None, ge=1, le=1024)
 

@@ -27,7 +27,7 @@ class Tally:
         self.sums: Counter[str] = Counter()
         self._unknown: set[str] = set()
         self._invalid: Counter[str] = Counter()
-        self._metrics: Counter[str] = Counter()
+        self._metrics = metrics.CountsByDraw(draws)
         self._own_metrics: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full((draws, 2), np.nan))
 
     def add(self, episode: Episode) -> None:
@@ -51,7 +51,7 @@ class Tally:
             opponent_replies=len(theirs),
             opponent_invalid=sum(call.error is not None for call in theirs),
         )
-        self._metrics.update(metrics.count(episode))
+        self._metrics.add(episode.draw, metrics.count(episode))
         for name, value in episode.metrics.items():
             self._own_metrics[name][place] = np.nan if value is None else value
 
@@ -66,6 +66,7 @@ class Tally:
     def result(self, arm: Arm) -> dict[str, Any]:
         sums, battles = self.sums, self.sums["battles"]
         margin = stats.mean_estimate(self.margins.mean(axis=1), bound=1.0)
+        built_in = self._metrics.measured()
         own = {name: metric_mean(values) for name, values in self._own_metrics.items()}
         return {
             "arm": arm.name,
@@ -82,7 +83,9 @@ class Tally:
             "invalid_replies": dict(sorted(self._invalid.items())),
             **{key: sums[key] for key in ("fallbacks", "unsent_messages", "cut_messages")},
             "opponent_invalid_reply_rate": sums["opponent_invalid"] / max(sums["opponent_replies"], 1),
-            "metrics": metrics.rates(self._metrics) | {name: each.mean for name, each in own.items()},
+            "metrics": built_in["metrics"] | {name: each.mean for name, each in own.items()},
+            "metric_intervals": built_in["metric_intervals"]
+            | {name: {"ci95": each.ci95, "occasions": each.battles} for name, each in own.items()},
             **({"own_metrics": {name: each._asdict() for name, each in own.items()}} if own else {}),
         }
 

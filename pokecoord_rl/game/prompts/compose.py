@@ -27,6 +27,8 @@ def compose(obs: Observation, style: Style) -> Prompt:
     else:
         rules, sheet = full.rules_text(obs.rules, style.hints), full.sheet_text(view, obs.rules)
         user, shared = _full_message(obs, style, past, current), 0
+    if obs.respaced:
+        user, shared = user.replace("\n", " \n", 1), 0  # not at an end, which chat templates trim
     if style.system:
         rules = f"{rules}\n\n{style.system.text}"
     room = style.prompt_budget * CHARACTERS_PER_TOKEN - len(rules) - len(sheet) - len(user)

@@ -1,15 +1,12 @@
-"""Tells lines of the public log in plain English, from one seat."""
+"""Events as prompt version 1 words them. A version's text is fixed, so the viewer has its own, in `narration`."""
 
 import re
 from collections.abc import Iterable
 
+from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES
 from pokecoord_rl.game.state.tracker import bare, side_of, tag
 from pokecoord_rl.game.state.view import View
 from pokecoord_rl.sim.worker import SEATS
-
-STATUSES = {"brn": "burned", "par": "paralyzed", "slp": "asleep", "frz": "frozen", "psn": "poisoned"}
-STATUSES |= {"tox": "badly poisoned"}
-STAT_NAMES = {"atk": "Atk", "def": "Def", "spa": "SpA", "spd": "SpD", "spe": "Spe"}
 
 # What a line says of its subject; {1} and {2} are the line's next fields.
 _PHRASES = {

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pokecoord_rl.game.prompts.events import STAT_NAMES, STATUSES, narrate
+from pokecoord_rl.game.prompts.events import narrate
 from pokecoord_rl.game.prompts.labels import full_damage, full_label, full_name, short_name
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints, TeamRules
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import partner_attacks
+from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES
 from pokecoord_rl.game.state.view import Effect, Pokemon, Team, View
 from pokecoord_rl.types import Chose, Observation, Said
 

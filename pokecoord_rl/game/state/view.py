@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pokecoord_rl.game.settings import Sight
 from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.narration import WEATHER
 from pokecoord_rl.game.state.options import Option, Target, list_options
 from pokecoord_rl.game.state.tracked import Tracked, parse_details
 from pokecoord_rl.game.state.tracker import Condition, Tracker, side_of
@@ -15,7 +16,6 @@ from pokecoord_rl.sim.worker import Request
 SIDES = (("p1", "p3"), ("p2", "p4"))
 PARTNER = {"p1": "p3", "p3": "p1", "p2": "p4", "p4": "p2"}
 
-_WEATHER = {"RainDance": "Rain", "SunnyDay": "Sun", "Snowscape": "Snow"}
 _DURATIONS = dict.fromkeys(("Trick Room", "Gravity", "Magic Room", "Wonder Room", "Safeguard", "Mist"), 5)
 _DURATIONS |= dict.fromkeys(("Tailwind", "Grass Pledge", "Water Pledge", "Fire Pledge"), 4)
 # These last five turns, or eight if their setter held the item.
@@ -191,7 +191,7 @@ class Viewer:
     def _effects(self, conditions: Mapping[str, Condition], known: Sequence[str]) -> tuple[Effect, ...]:
         effects = []
         for condition in conditions.values():
-            name, setter, item = _WEATHER.get(condition.name, condition.name), condition.setter, condition.setter_item
+            name, setter, item = WEATHER.get(condition.name, condition.name), condition.setter, condition.setter_item
             if item is None and setter and setter.seat in known:
                 item = next((first.item for first in self._first[setter.seat] if first.name == setter.name), None)
             durations: tuple[int, ...] = (_DURATIONS[name],) if name in _DURATIONS else ()

@@ -1,0 +1,1 @@
+"""What a team's messages mean, and whether its choices went by them."""

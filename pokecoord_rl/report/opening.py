@@ -1,0 +1,92 @@
+"""What a report says first: what was run, and one sentence on what was found. And its settings, as plain rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pokecoord_rl.analysis.stats import ALPHA
+from pokecoord_rl.evaluate.study.summary import Summary
+from pokecoord_rl.paper.runs import player_name
+from pokecoord_rl.version import Software
+
+_ARM_PARTS = {
+    "free-chat": "the seats talk until both have chosen",
+    "one-message": "each seat may send one message a turn",
+    "no-chat": "the seats cannot talk",
+    "central": "one player controls both seats",
+    "mute": "every message is lost",
+    "swap": "messages are replaced by ones from another battle",
+    "announce": "a seat is told its partner's choice",
+    "no-announce": "a seat is not told its partner's choice",
+}
+_SIGHTS = {"blind": " Its second seat could not see the foes.", "field": " A seat did not know its partner's team."}
+
+
+class Opening(NamedTuple):
+    what_ran: str
+    finding: str
+    arms: dict[str, str]
+    citation: str
+
+
+def _arms(names: Sequence[str]) -> dict[str, str]:
+    return {name: ", and ".join(_ARM_PARTS.get(part, part) for part in name.split("+")) for name in names}
+
+
+def _citation(software: Sequence[Software]) -> str:
+    names = [each["version"] + f" (commit {each['commit']})" * bool(each["commit"]) for each in software]
+    return f"Run with pokecoord-rl {' and '.join(names)}." if names else ""
+
+
+def _span(bounds: Sequence[float], form: str = ".1f") -> str:
+    return "95% interval " + " to ".join(format(100 * bound, form) for bound in sorted(bounds))
+
+
+def study_opening(summary: Summary) -> Opening:
+    settings, results = summary["settings"], summary["results"]
+    team = " with ".join(dict.fromkeys(player_name(settings[seat]["spec"]) for seat in ("team", "partner")))
+    each = f" under each of {len(results)} sets of rules" * (len(results) > 1)
+    opponent = player_name(settings["opponent"]["spec"])
+    what_ran = f"A team of {team} played {settings['battles']:,} battles against {opponent}{each}."
+    *_, best = ranked = sorted(results, key=lambda result: result["win_rate"])
+    finding = f"It won {best['win_rate']:.1%} ({_span(best['ci95'])})."
+    if len(results) > 1:
+        worst = ranked[0]
+        pair = next(row for row in summary["differences"] if {row["a"], row["b"]} == {best["arm"], worst["arm"]})
+        sign = 1 if pair["a"] == best["arm"] else -1
+        verdict = (
+            "more than chance explains" if pair["p_holm"] < ALPHA else "which these battles cannot tell from chance"
+        )
+        interval = _span([sign * end for end in pair["ci95"]], "+.1f")
+        finding = (
+            f"It won {best['win_rate']:.1%} in {best['arm']} and {worst['win_rate']:.1%} in {worst['arm']}, a gap of "
+            f"{abs(100 * pair['difference']):.1f} points ({interval}), {verdict}."
+        )
+    arms = _arms([result["arm"] for result in results])
+    return Opening(what_ran + _SIGHTS.get(settings["sight"], ""), finding, arms, _citation(summary.get("software", ())))
+
+
+def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Mapping[str, Any]]) -> Opening:
+    what_ran = f"{recipe.get('model', 'A model')} was trained by GRPO for {steps:,} steps to play as a team."
+    finding = "Fewer than two of its checkpoints have been evaluated, so there is no result yet."
+    for gain in sorted(gains, key=lambda gain: not gain["label"].endswith("max-damage"))[:1]:
+        wins, (first, last) = gain["win_rate"], gain["steps"]
+        finding = (
+            f"On {gain['battles']:,} held-out battles ({gain['label']}) it won {wins['before']:.1%} at step {first} "
+            f"and {wins['after']:.1%} at step {last}, a change of {100 * wins['difference']:+.1f} points "
+            f"({_span(wins['ci95'], '+.1f')})."
+        )
+    arms = _arms([recipe["mode"]] if "mode" in recipe else [])
+    return Opening(what_ran, finding, arms, _citation(recipe.get("software", ())))
+
+
+def setting_rows(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Under the dotted names that a flag takes. What is not set is left out."""
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from setting_rows(value, f"{prefix}{key}.")
+        elif value not in (None, []) and key != "software":
+            items = value if isinstance(value, list) else [value]
+            yield (
+                prefix + key,
+                ", ".join(("yes" if item else "no") if isinstance(item, bool) else str(item) for item in items),
+            )
