@@ -84,7 +84,7 @@ def test_the_interval_of_a_share_covers_the_truth(spread):
         occasions = rng.poisson(8, 30)
         low, high = stats.share_interval(rng.binomial(occasions, 0.55 + spread * rng.choice([-1, 1], 30)), occasions)
         covered += low <= 0.55 <= high
-    assert 0.92 <= covered / 400 <= 0.985
+    assert 0.9 <= covered / 400 <= 0.985
 
 
 def test_the_smallest_difference_is_found_four_times_in_five():

@@ -18,7 +18,7 @@ def told(worker, picks={}, **teams):  # noqa: B006
     [
         (
             {"p1": [mon("Mew", "doubleedge", item="lifeorb", level=50)]},
-            r"Left Blissey fell to \d+%\. Your Mew fell to \d+% from recoil\. Your Mew fell to \d+% from its Life Orb\.",
+            r"Blissey fell to \d+%\. Your Mew fell to \d+% from recoil\. Your Mew fell to \d+% from its Life Orb\.",
         ),
         ({"p1": [mon("Mew", "superpower", level=20)]}, r"fell to \d+%\. Your Mew lost 1 Atk and lost 1 Def\."),
         ({"p1": [mon("Mew", "willowisp", "noguard")]}, r"\nLeft Blissey fell to 94% from its burn\."),

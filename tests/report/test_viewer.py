@@ -130,7 +130,8 @@ CONTRAST = """node => {
     .reduce((sum, c, n) => sum + c * [.2126, .7152, .0722][n], .05);
   let opacity = 1;
   for (let each = node; each; each = each.parentElement) opacity *= getComputedStyle(each).opacity;
-  const [ink, paper] = [getComputedStyle(node).color, getComputedStyle(node.closest('.card')).backgroundColor].map(light);
+  const ink = light(getComputedStyle(node).color);
+  const paper = light(getComputedStyle(node.closest('.card')).backgroundColor);
   return opacity * Math.max(ink / paper, paper / ink);
 }"""
 

@@ -80,8 +80,10 @@ def stated_intent(mention: Mention) -> Intent | None:
         has_verb = not planned["means"] or not re.fullmatch(r"(?:i|i am|me) ", before.removesuffix(planned["means"]))
         return "plan" if mention.is_own and has_verb and _is_the_means(planned["means"], "your") else None
     if phrases.RECEIVES.fullmatch(before):
-        return "plan"
+        return "plan" if mention.only_intent == "plan" or before.endswith("my ") else None
     if before in ("", "my ", "your ") and phrases.IS_CHOSEN.match(after):
+        if re.search(r"\bfrom you\b", after):
+            return "request" if mention.is_partners else None
         is_mine = before == "my " or " my " in after or phrases.FROM_ME.search(after)
         return "plan" if is_mine else "request" if before else mention.only_intent
     return None
@@ -98,12 +100,13 @@ def implied_intent(mention: Mention, carried_on: Intent | None, sentence: str) -
             return "plan"
         # A bare move is the partner's if the speaker goes on to say what it will do meanwhile.
         is_asked = phrases.FROM_YOU.search(after) or re.search(rf"<{move}>[^<]*(?:, please| while i )", sentence)
+        is_asked = is_asked or (joint == "so" and re.search(rf"\byou\b[^<]*so <{move}>", sentence) and not only)
         if is_asked and mention.is_partners:
             return "request"
         if joint in ("and", "&", "+", "then") and carried_on and only in (None, carried_on):
             return carried_on
         return only if is_bare and (after or joint not in ("and", "&", "or", ",")) else None  # else it may end a list
-    if phrases.UNDER_WAY.fullmatch(before):
+    if phrases.UNDER_WAY.fullmatch(before) and not before.startswith("nothing"):
         is_mine = mention.is_own and (only or before.split()[0].endswith("ing"))
         return "plan" if is_mine and _is_the_means(before, "your") else None
     if not phrases.IMPERATIVE.fullmatch(before):

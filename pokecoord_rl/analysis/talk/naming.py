@@ -15,12 +15,13 @@ _NICKNAMES = {
     "earthquake": "eq|quake", "closecombat": "cc", "thunderbolt": "t-?bolt", "willowisp": "wisp|wow|wo-?w",
     "thunderwave": "t-?wave", "extremespeed": "e-?speed", "swordsdance": "sd", "dragondance": "dd|d-?dance",
     "nastyplot": "np|plot", "calmmind": "cm", "trickroom": "tr", "tailwind": "tw", "helpinghand": "hh",
-    "dazzlinggleam": "d-?gleam|gleam", "dracometeor": "draco", "suckerpunch": "sucker", "substitute": "sub",
+    "dazzlinggleam": "d-?gleam|gleam", "dracometeor": "draco",
+    "suckerpunch": "sucker", "substitute": "sub",
     "stealthrock": "rocks", "knockoff": "koff|knock(?! (?:\\w+ )?out)", "hydropump": "hydro|pump", "flareblitz": "blitz",
     "bravebird": "bb", "quiverdance": "qd", "auroraveil": "veil", "fakeout": "fo", "makeitrain": "mir",
     "highhorsepower": "hhp", "grassyglide": "glide", "partingshot": "pshot", "voltswitch": "v-?switch",
-    "energyball": "e-?ball", "blizzard": "blizz", "aquajet": "jett?", "eruption": "erupt",
-    "shadowball": "s-?ball",
+    "energyball": "e-?ball", "blizzard": "blizz", "aquajet": "jett?",
+    "eruption": "erupt", "shadowball": "s-?ball",
 }  # fmt: skip
 _CONTRACTIONS = {"i'll": "i will", "ill": "i will", "i'm": "i am", "im": "i am", "i'd": "i would", "u": "you"}
 _CONTRACTIONS |= {"you'll": "you will", "you're": "you are", "you'd": "you would", "dont": "don't", "do not": "don't"}

@@ -17,7 +17,7 @@ _SLOT = r"(?:(?:-hand)? (?:one|foe|side|slot|mon|pokemon|target|opponent|enemy))
 FOE = r"(?:(?:the|that|their) )?(?:(?:weakened|low|last|opposing|enemy|other) )?" + _any(
     rf"(?:(?:left|right) )?[ⓁⓇ](?: (?:on|in) the (?:left|right){_SLOT})?",
     r"(?:left|right) Ⓧ|(?:Ⓧ|one|foe) on the (?:left|right)",
-    rf"(?:left|right)(?! now| away| after| call| move| choice| play){_SLOT}(?: [ⓁⓇⓍ])?",
+    rf"(?:left|right)(?<! is right)(?! now| away| after| call| move| choice| play){_SLOT}(?: [ⓁⓇⓍ])?",
 )
 _JOINS = r"(?:and|but|so|or|while|then|because|since|as(?! well)|which|before|(?:even )?though|&|(?<!tera )\+) "
 SENTENCE = re.compile(r"(?<!sp\.)(?<=[.!?;])\s+")
@@ -29,9 +29,10 @@ _LEAD = (
 LEAD = re.compile(_LEAD)
 _ADVERBS = r"(?:(?:just|also|now|then|simply|still|definitely|instead|first|really|safely|please|much|only|already) )*"
 _VERBS = _any(
-    "use|click|go|stick|fire|throw|set|put|get|open|lead|start|follow|finish|attack|strike|pivot|heal|boost|drop|launch",
+    "use|click|go|stick|fire|throw|set|put|get|open|lead|start|follow|finish|attack|strike|pivot"
+    "|heal|boost|drop|launch",
     "aim|send|pick|choose|hit|spam|lock|commit|land|give|try|switch|grab|take|swing|sit|bring|blast|break|cover|pop",
-    "add|lend|redirect|stay behind|hide|keep using|point",
+    "add|lend|redirect|stay behind|hide|keep \\w+ing|point",
 )
 
 # Time, doubt and second thoughts.
@@ -51,19 +52,21 @@ NEGATES = _words(
     r"\w+n't|not|no|never|avoid|skip(?:ping)?|hold(?:ing)? (?:off|back)|away from|clear of|refrain|without|forget",
     "neither|redundant|wasted?|pointless|useless|stop using|leave|anything but",
 )
-HOLDS_BACK = _words("sav(?:e|ing)|keep(?:ing)?")
+HOLDS_BACK = _words(r"sav(?:e|ing)|keep(?:ing)?(?! \w+ing)")
 TAG_QUESTION = re.compile(r", (?:ok|okay|alright|right|yeah|sound good|deal)\?$")
 
 # What stands before a move in its clause.
 REFERS_TO_MOVE = re.compile(
-    r"\b((?:use|using|click|clicking|throwing|firing|aiming|setting|set|spending|(?<=don't )\w+|skip) )(?:it|that)\b"
-    r"(?! (?:turn|opening|time))|^(please don't)$"
+    r"\b((?:use|using|click|clicking|throwing|firing|fire|aiming|setting|set|spending|send|(?<=don't )\w+|skip"
+    r"|go(?:ing)? (?:with|for)|(?<=i will )do) )(?:it|that)\b(?! (?:turn|opening|time))|^(please don't|don't)$"
 )
 ALTERNATIVE = re.compile(r"(?:^not|instead of|rather than|than|over) (?:using |a |an |my |your )?$")
-RECEIVES = re.compile(rf"{FOE} (?:gets|eats|is getting|will get) my ")
+RECEIVES = re.compile(rf"{FOE} (?:gets|eats|is getting|will get) (?:my |an? )?")
+BOTH_USE = re.compile(r"(?:(?:let's|we|we will|we should) both(?: use| click)?|double) ")
 NOT_THE_TEAMS = re.compile(
     rf"(?:[ⓁⓇ]'s|their|its|^(?:i think |i expect )?(?:{FOE}|they|both of them) (?:\w+ ){{0,4}}"
-    r"(?:used|has|have|shown|revealed|knows?|will|might|may|could|can't|to|is|are|expect)(?: \w+ly| just)?) (?:use )?$"
+    r"(?:used|has|have|shown|revealed|knows?|will|might|may|could|can't|(?<!weak )to|is|are"
+    r"|expect)(?: \w+ly| just)?) (?:use )?$"
 )
 I_WONT = re.compile(r"i (?:won't|will not|can't|am not|don't)\b[^<]*")
 I_WILL = re.compile(
@@ -85,7 +88,10 @@ YOU_DO = re.compile(
         "(?: that)?(?: you)?(?: to)?",
         "how about(?: you)?|why not|why don't you|please|have Ⓟ|make sure(?: to| you)?|be sure to|remember to",
         r"don't forget to|feel free to|go ahead|your best \w+ is|yours should be",
-        r"(?:this|that|it|now) is (?:your|a good|the) (?:window|chance|time|turn)(?: for you)? to|(?:that )?frees you to",
+        "(?:this|that|it|now) is (?:your|a good|the) (?:free )?(?:window|chance|time|turn)(?: for you)? to",
+        "(?:that |this |which )?(?:frees you to|leaves you free to|(?:should )?gives? you (?:room"
+        "|a window) (?:to|for))",
+        "would you mind|you would better",
         rf"you(?= (?:$|(?:{_VERBS}|just) ))",
     )
     + " (?P<means>.*)"
@@ -111,7 +117,7 @@ IS_THE_MEANS = re.compile(
     r"(?:[\w'ⓁⓇⓈⓅⓍ+%-]+ ){0,10}"
 )
 ONLY_TELLS = _words(
-    "last turn|thanks for|sorry about|nice|good call on|used|hindsight|blocks?|blocked|ignores?|turns? of|immune to",
+    "last turn|thanks for|sorry about|nice|good call on|used|hindsight|blocks?|blocked|ignores?|turns of|immune to",
     r"(?:we both|both of us|i|you) (?:know|have(?: got)?) <\w+>|after (?:those|that|the)|from (?:my|your) <\w+>",
 )
 
@@ -122,7 +128,16 @@ IS_DESCRIBED = re.compile(
 )
 IS_CHOSEN = re.compile(
     rf"(?: (?:on|into) {FOE})? (?:(?:is )?(?:going|coming|incoming)|goes(?! through| first)|should go|it is"
-    r"|(?:is|'s) my (?:play|pick|move|choice))\b"
+    r"|(?:is|'s) my (?:play|pick|move|choice|best)|is the (?:play|move|better choice|right call)"
+    r"|does the job|is enough|from (?:me|you))\b"
+)
+WILL_SUCCEED = re.compile(
+    rf"(?: (?:on|into) {FOE})?(?: this turn)? (?:(?:will|should|can) (?:just |easily )?(?:ko|knock"
+    r"|finish|take|break|drop"
+    r"|erase|flatten|handle|clean|do|land|guarantee|cut|wipe|crush|bring|be (?:enough|plenty|a clean|just enough))"
+    r"|is (?:a (?:guaranteed|sure|clean)|much (?:stronger|better)|safer|plenty|your best)|takes out"
+    r"|wipes out|finishes)\b"
+    r"(?! (?:you|me|us|nothing|little)\b)"
 )
 DOES_BADLY = re.compile(
     r" (?:doesn't|won't|wouldn't|does nothing|did|ate|went|wore off|was|ends|expires|lasts|(?:has )?\w+ed\b"
@@ -162,7 +177,8 @@ ASKS_ABOUT = re.compile(
 IS_FILLER = re.compile(
     r"(?:(?:so|then|and|but|now|also|well|thanks|thank you|please|partner|nice|great|good|hey|careful|heads.up|fyi|note"
     r"|watch out|no|nope|wait|actually|sorry|though|right|hmm|plan|my plan|first|meanwhile|remember|this turn|relax"
-    r"|next turn|for now|tera|be careful|just in case|for reference|(?:nice|good|great|well) \w+|-?\d+%(?:ko)?|[ⓈⓅ]) ?)*"
+    r"|next turn|for now|tera|be careful|just in case|for reference|(?:nice|good|great|well) \w+"
+    r"|-?\d+%(?:ko)?|[ⓈⓅ]) ?)*"
 )
 # Any other verb may stand for a move, as "burn" does for Will-O-Wisp.
 MAY_PLAN = _words(
@@ -170,18 +186,20 @@ MAY_PLAN = _words(
     r"|know|tell|let|worry|have|need|faint|live|see|hold|adapt)\b)\w+",
     rf"i am {_ADVERBS}(?!switching|holding|expecting|thinking|hoping|guessing|flying|sitting|staying|trying)\w+ing",
     rf"^\w+ing(?:$| (?:it|you|up|now|that|into|{FOE}))(?!.* (?:is|will|would|can|has|was)\b)",
-    "my (?:move|pick|choice|play|target)|for me|from me|mine|covered|i take|i have got|i am on|^let's|^we need",
+    "my (?:move|pick|choice|play|target)|for me|from me|mine|covered|i take|i have got|i am on|my turn|^let's",
 )
 MAY_ASK = _words(
     "please|you (?:should|can|could|need|do)|(?:can|could|would|will) you|you to|yours|for you|from you|your play",
-    "^let's|^we need|go for it|do it",
+    "^let's|go for it|do it",
     r"^you (?!are|have|were|\w+ed\b|out|resist|move|will|won't|would|can't|took|deal|handle|don't|just \w+ed)\w+",
 )
 MAY_FORBID = re.compile(
-    r"(?:don't|never|avoid|skip|you shouldn't)\b(?! (?:worry|have|know|need|want|think|forget|count))"
+    r"(?:don't|never|avoid|skip|you shouldn't)\b(?! (?:worry|have|know|need|want|think|forget|count|feel|you think))"
 )
+ACTS_TOGETHER = _words("too|as well|also|same|follow|add|finish|both (?:on|into|hit)|together|join|pile|double")
+NAMES_A_FOE_ITS_OWN_WAY = _words("the one|target|mine|into the")
 # "Flatten it" and "pump on left" may name a move, and so may anything that is not English.
-MAY_COMMAND = re.compile(rf"\S+(?: \S+)?$|\w+ (?:on |into |at )?(?:{FOE}|it|them|that|the|yours?)(?!\w)")
+MAY_COMMAND = re.compile(rf"\S+(?: \S+)?$|\w+ (?:\w+ the|(?:on |into |at )?(?:{FOE}|it|them|that|the|up|yours?))(?!\w)")
 ENGLISH = _words(r"the|of|to|at|for|with|my|your|our|their|its|it|us|you|that|this|them|up|out|and|by|\S+'s")
 STATES = re.compile(
     r".*\b(?:is|are|am|was|were|has|have|isn't|aren't|will|won't|would|should|can|can't|could|might|may|must|does"

@@ -31,7 +31,11 @@ class _Reader:
         self._acts: list[Act] = []
         self._doubts: set[tuple[Intent, str | None]] = set()
         """What a clause may have meant. A seat makes one choice, so a plain plan or request settles its doubts."""
-        self._moves_named: set[str] = set()
+        self._hinted: list[Act] = []
+        """Moves that are said to succeed. Beside a plain plan or request for one seat, that proposes the other's."""
+        self._last_move = ""
+        """What "it" stands for after a verb such as "use": the last move named alone in a clause, with its foe."""
+        self._has_loose_foe = self._has_unaimed_act = False
         self._foes_named: set[Who] = set()
         """In the last sentence that named any."""
         self._sentence, self._later, self._is_question = "", False, False
@@ -42,14 +46,21 @@ class _Reader:
         for sentence in phrases.SENTENCE.split(self._text):
             self._read_sentence(sentence)
         acts = list(dict.fromkeys(self._acts))
+        if stated := due(acts, "plan") + due(acts, "request"):
+            taken = {act.kind for act in stated if not act.negated} | {act.move for act in stated}
+            acts += [act for act in self._hinted if act.kind not in taken and act.move not in taken]
         plans, requests = due(acts, "plan"), due(acts, "request")
         wanted, avoided = [act for act in requests if not act.negated], {act.move for act in requests if act.negated}
         if len(plans) > 1 or len(wanted) > 1 or any(act.move in avoided for act in wanted):
             raise _Unsure
         settled = {act.move for act in plans} | avoided
         for intent, move in self._doubts:
-            if not (plans if intent == "plan" else wanted) and move not in settled:
+            only_urges_on = intent == "request" and move is None and avoided
+            if not (plans if intent == "plan" else wanted) and move not in settled and not only_urges_on:
                 raise _Unsure
+        is_shared = foes_in(self._text) and phrases.ACTS_TOGETHER.search(self._text)
+        if self._has_unaimed_act and (self._has_loose_foe or is_shared):
+            raise _Unsure  # its target may be a foe that is named elsewhere
         return acts
 
     def _read_sentence(self, sentence: str) -> None:
@@ -65,12 +76,25 @@ class _Reader:
                     raise _Unsure
                 self._acts.append(Act("question"))
                 return
-            if len(self._moves_named) == 1:
-                move = f"<{min(self._moves_named)}>"
-                clause = phrases.REFERS_TO_MOVE.sub(rf"\1\2 {move}", clause, 1).replace("  ", " ")
-            self._moves_named |= set(_MOVE.findall(clause))
+            clause, earlier_acts = self._with_move_named(clause), len(self._acts)
             (self._read_moves if "<" in clause else self._read_other)(joint.strip(" ,") or joint.strip(), clause)
+            is_aimed = any(act.target and act.kind != "information" for act in self._acts[earlier_acts:])
+            self._has_loose_foe |= bool(foes_in(clause)) and not is_aimed
             self._foes_named = (named := named | foes_in(clause)) or self._foes_named
+
+    def _with_move_named(self, clause: str) -> str:
+        if self._last_move and "<" not in clause and (found := phrases.REFERS_TO_MOVE.search(clause)):
+            rest = clause[found.end() :]
+            # Where the clause has an aim of its own, or forbids the move, the earlier foe is not meant.
+            is_plain = phrases.ONLY_ASIDES.fullmatch(rest) and not phrases.NEGATES.search(clause)
+            move = self._last_move if is_plain else self._last_move.split()[0]
+            clause = f"{clause[: found.start()]}{(found[1] or found[2]).strip()} {move}{rest}"
+        if moves := set(_MOVE.findall(clause)):
+            foes = foes_in(clause)
+            self._last_move = (
+                f"<{min(moves)}>" + f" on {min(foes, default='')}" * (len(foes) == 1) if len(moves) == 1 else ""
+            )
+        return clause
 
     def _inform(self, clause: str) -> None:
         is_stated = not (self._is_question or self._later or phrases.UNSURE.search(self._sentence))
@@ -112,7 +136,12 @@ class _Reader:
         for n, found in enumerate(_MOVE.finditer(clause)):
             move, before, after = found[1], phrases.LEAD.sub("", clause[: found.start()], 1), clause[found.end() :]
             mention = Mention(move, before, after, joint, move in self._scene.own, move in self._scene.partners)
-            if phrases.ALTERNATIVE.search(before) or phrases.NOT_THE_TEAMS.search(before):
+            if before == "not " and not self._intent:
+                raise _Unsure  # with nothing chosen in its place, it may be forbidden
+            if mention.only_intent is None and phrases.BOTH_USE.fullmatch(before):
+                self._add("plan", mention, clause)
+                self._add("request", mention, clause)
+            elif phrases.ALTERNATIVE.search(before) or phrases.NOT_THE_TEAMS.search(before):
                 self._acts += [Act("information")] * (n == 0 and "than" not in before)
             elif (phrases.I_WONT.fullmatch(before) and mention.is_own) or (before == "no " and "from me" in after):
                 self._inform(clause)
@@ -140,7 +169,18 @@ class _Reader:
             self._later = True
         elif not mention.after.startswith("ed") and not clauses.proposes_nothing(mention, clause):
             self._add_doubts(mention.is_own, mention.is_partners, mention.move)
+            self._note_hint(mention)
         self._inform(clause)
+
+    def _note_hint(self, mention: Mention) -> None:
+        is_hedged = self._later or self._is_question or phrases.UNSURE.search(self._sentence)
+        intent, foes = mention.only_intent, foes_in(mention.after)
+        if is_hedged or not intent or mention.before not in ("", "my ", "your "):
+            return
+        is_aimed = dex.move(mention.move).target in AIMED
+        foes = foes or (self._foes_named if phrases.PRONOUN.search(mention.after) else set())
+        if phrases.WILL_SUCCEED.match(mention.after) and (len(foes) == 1 or not is_aimed):
+            self._hinted.append(Act(intent, mention.move, min(foes) if is_aimed else None))
 
     def _add(self, intent: Intent, mention: Mention, clause: str, negated: bool = False) -> None:
         is_known = mention.is_own if intent == "plan" else mention.is_partners
@@ -169,11 +209,13 @@ class _Reader:
         if not named and phrases.PRONOUN.search(before + (after if phrases.ONLY_ASIDES.fullmatch(aim) else aim)):
             named = self._foes_named or {"left", "right"}
         elif not named and not self._later and not re.search(r" you with $", before):
-            # Its target may be a foe under a name of the speaker's own, or one that is named elsewhere.
-            has_object = not phrases.ONLY_ASIDES.fullmatch(aim) or re.search(
-                r"\w+ \w+ \w+ with |\bthe\b", before + after
-            )
-            if has_object or foes_in(self._text) or re.search(r"\bthe one\b|\btarget", self._text):
+            self._has_unaimed_act = True
+            has_object = re.search(r"\w+ \w+ \w+ with |\bthe\b", before + after) and not before.endswith("open with ")
+            if (
+                has_object
+                or not phrases.ONLY_ASIDES.fullmatch(aim)
+                or phrases.NAMES_A_FOE_ITS_OWN_WAY.search(self._text)
+            ):
                 raise _Unsure
         if len(named) > 1:
             raise _Unsure
