@@ -12,16 +12,15 @@ SYMBOLS: dict[str, Who] = {"Ⓛ": "left", "Ⓡ": "right", "Ⓢ": "speaker", "Ⓟ
 SHARED_NAME = "Ⓧ"
 """For a name that two Pokémon on the field have."""
 _NICKNAMES = {
-    "earthquake": "eq|quake", "closecombat": "cc", "thunderbolt": "t-?bolt", "willowisp": "wisp|wow|wo-?w",
-    "thunderwave": "t-?wave", "extremespeed": "e-?speed", "swordsdance": "sd", "dragondance": "dd|d-?dance",
-    "nastyplot": "np|plot", "calmmind": "cm", "trickroom": "tr", "tailwind": "tw", "helpinghand": "hh",
-    "dazzlinggleam": "d-?gleam|gleam", "dracometeor": "draco",
-    "suckerpunch": "sucker", "substitute": "sub",
-    "stealthrock": "rocks", "knockoff": "koff|knock(?! (?:\\w+ )?out)", "hydropump": "hydro|pump", "flareblitz": "blitz",
-    "bravebird": "bb", "quiverdance": "qd", "auroraveil": "veil", "fakeout": "fo", "makeitrain": "mir",
-    "highhorsepower": "hhp", "grassyglide": "glide", "partingshot": "pshot", "voltswitch": "v-?switch",
-    "energyball": "e-?ball", "blizzard": "blizz", "aquajet": "jett?",
-    "eruption": "erupt", "shadowball": "s-?ball",
+    "aquajet": "jett?", "auroraveil": "veil", "blizzard": "blizz", "bravebird": "bb", "calmmind": "cm",
+    "closecombat": "cc", "dazzlinggleam": "d-?gleam|gleam", "dracometeor": "draco", "dragondance": "dd|d-?dance",
+    "earthquake": "eq|quake", "energyball": "e-?ball", "eruption": "erupt", "extremespeed": "e-?speed",
+    "fakeout": "fo", "flareblitz": "blitz", "grassyglide": "glide", "helpinghand": "hh", "highhorsepower": "hhp",
+    "hydropump": "hydro|pump", "knockoff": "koff|knock(?! (?:\\w+ )?out)", "makeitrain": "mir",
+    "nastyplot": "np|plot", "partingshot": "pshot", "quiverdance": "qd", "shadowball": "s-?ball",
+    "stealthrock": "rocks", "substitute": "sub", "suckerpunch": "sucker", "swordsdance": "sd", "tailwind": "tw",
+    "thunderbolt": "t-?bolt", "thunderwave": "t-?wave", "trickroom": "tr", "voltswitch": "v-?switch",
+    "willowisp": "wisp|wow|wo-?w",
 }  # fmt: skip
 _CONTRACTIONS = {"i'll": "i will", "ill": "i will", "i'm": "i am", "im": "i am", "i'd": "i would", "u": "you"}
 _CONTRACTIONS |= {"you'll": "you will", "you're": "you are", "you'd": "you would", "dont": "don't", "do not": "don't"}
