@@ -50,9 +50,10 @@ def read_json(path: Path) -> Any:
 @contextmanager
 def writing(path: Path, *others: type[Exception]) -> Iterator[None]:
     """A full disk's error names no file. `others` are what a library raises for it in place of OSError."""
+    caught: tuple[type[Exception], ...] = (OSError, *others)
     try:
         yield
-    except (OSError, *others) as error:
+    except caught as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise PokecoordError(
             f"Cannot write {path}: {cause}. Finished work is kept; once there is room, the same command resumes."

@@ -103,7 +103,7 @@ def _cost(battles: Sequence[Sequence[Call]], played: int) -> Cost:
 
 
 def forecast(study: Study) -> Forecast:
-    plan, costs, prompt = Plan.of(study), {}, []
+    plan, costs, prompt = Plan.of(study), {}, list[dict[str, str]]()
     with Worker() as worker:
         for arm in study.arms:
             allowed = TeamRules(arm.mode, changes=study.talk).talk.messages_per_seat

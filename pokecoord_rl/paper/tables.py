@@ -35,10 +35,14 @@ class Row(NamedTuple):
 def rows_of(evaluations: Sequence[Evaluation]) -> list[Row]:
     rows = [
         Row(
-            "modes" if each.opponent == ANCHOR else "matchups",
-            *(each.run, each.team, each.opponent, result["arm"], each.summary["settings"]["sight"]),
-            *(result["battles"], result["wins"], result["win_rate"], *result["ci95"]),
-            *(result["prompt_tokens_per_battle"], result["completion_tokens_per_battle"]),
+            table="modes" if each.opponent == ANCHOR else "matchups",
+            run=each.run,
+            team=each.team,
+            opponent=each.opponent,
+            sight=each.summary["settings"]["sight"],
+            ci95_low=result["ci95"][0],
+            ci95_high=result["ci95"][1],
+            **{key: value for key, value in result.items() if key in Row._fields},
         )
         for each in evaluations
         for result in each.results

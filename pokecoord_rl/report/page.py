@@ -56,7 +56,7 @@ def write_joint_report(folders: Sequence[Path], viewer_battles: int = 4000, out:
     evaluations, viewer = require_evaluations(folders), PackedBattles()
     labels = [each.run if each.step is None else f"{each.team}, against {each.opponent}" for each in evaluations]
     last_steps = {each.run: each.step for each in evaluations}
-    results, collaboration = [], {}
+    results, collaboration = [], dict[str, Any]()
     for label, each in zip(labels, evaluations, strict=True):
         draws = str([each.summary["settings"][key] for key in ("stream", "seed", "teams")])
         viewer.add_evaluation(label, each.folder, viewer_battles // len(evaluations), draws)

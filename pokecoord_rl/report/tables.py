@@ -127,8 +127,8 @@ def print_comparison(comparison: Result) -> None:
 def print_forecast(forecast: "Forecast", battles: int) -> None:
     for message in forecast.prompt:
         say(f"--- {message['role']}\n{message['content']}\n")
-    costs = dict(forecast.costs)
-    rows = {arm: list(zip(*pair, strict=True)) for arm, pair in costs.items()}
+    costs = forecast.costs
+    rows: dict[str, list[Sequence[float]]] = {arm: list(zip(*pair, strict=True)) for arm, pair in costs.items()}
     rows["all arms"] = [tuple(map(sum, zip(*column, strict=True))) for column in zip(*rows.values(), strict=True)]
     cells = ([arm, *(" to ".join(dict.fromkeys(map(_count, span))) for span in spans)] for arm, spans in rows.items())
     table([f"For {battles:,} battles an arm", "Model calls", "Prompt tokens", "Completion tokens, at most"], cells)

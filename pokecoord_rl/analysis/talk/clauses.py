@@ -50,9 +50,9 @@ def facts_in(clause: str) -> Iterator[Act]:
         if attack.startswith("<") or attack.upper() in dex.GEN.type_chart:
             move, fact = attack[1:-1] if attack.startswith("<") else attack.title(), _FACTS[found["fact"][:3]]
             yield from (Act("information", move, foe, fact=fact) for foe in _whom(found["foes"]))
-    if found := phrases.SPEED.fullmatch(clause):
-        for pair in ((one, other) for one in _whom(found["one"]) for other in _whom(found["other"])):
-            faster, slower = pair[:: -1 if found["word"] == "slower" else 1]
+    if speed := phrases.SPEED.fullmatch(clause):
+        for pair in ((one, other) for one in _whom(speed["one"]) for other in _whom(speed["other"])):
+            faster, slower = pair[:: -1 if speed["word"] == "slower" else 1]
             yield Act("information", target=slower, fact="faster", subject=faster)
 
 
@@ -100,8 +100,8 @@ def implied_intent(mention: Mention, carried_on: Intent | None, sentence: str) -
             return "plan"
         # A bare move is the partner's if the speaker goes on to say what it will do meanwhile.
         is_asked = phrases.FROM_YOU.search(after) or re.search(rf"<{move}>[^<]*(?:, please| while i )", sentence)
-        is_asked = is_asked or (joint == "so" and re.search(rf"\byou\b[^<]*so <{move}>", sentence) and not only)
-        if is_asked and mention.is_partners:
+        is_advised = joint == "so" and not only and re.search(rf"\byou\b[^<]*so <{move}>", sentence)
+        if (is_asked or is_advised) and mention.is_partners:
             return "request"
         if joint in ("and", "&", "+", "then") and carried_on and only in (None, carried_on):
             return carried_on

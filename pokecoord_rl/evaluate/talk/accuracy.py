@@ -25,10 +25,10 @@ class Accuracy(NamedTuple):
 
 
 def known_messages(path: Path = KNOWN_MESSAGES) -> dict[Message, Meaning]:
-    known = {}
+    known: dict[Message, Meaning] = {}
     for entry in map(orjson.loads, path.read_bytes().splitlines()):
-        moves = {key: tuple(map(dex.to_id, entry[key])) for key in ("own", "partners")}
-        scene = Scene(**{key: moves.get(key) or entry[key] for key in Scene._fields})
+        entry |= {key: tuple(map(dex.to_id, entry[key])) for key in ("own", "partners")}
+        scene = Scene(*(entry[key] for key in Scene._fields))
         meant = {"plan": entry["plan"], "request": entry["request"], "avoid": entry["avoid"] and (entry["avoid"], None)}
         known[Message(entry["message"], scene)] = {
             (key, dex.to_id(act[0]), act[1]) for key, act in meant.items() if act

@@ -67,9 +67,9 @@ class Judge:
                 reply = await model.complete(judge_prompt(*message), spec.sampling, 0)
                 key, answer = self._key(message), "" if reply.cut_off else reply.text
                 self._answers[key], acts = answer, read_answer(answer, message.scene)
-                entry = {"key": key, "judge": str(spec), "message": message.text, "scene": message.scene._asdict()}
-                entry |= {"answer": answer, "acts": acts and [act._asdict() for act in acts]}
-                keep(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
+                asked = {"key": key, "judge": str(spec), "message": message.text, "scene": message.scene._asdict()}
+                answered = {"answer": answer, "acts": None if acts is None else [act._asdict() for act in acts]}
+                keep(orjson.dumps({**asked, **answered}, option=orjson.OPT_APPEND_NEWLINE))
                 advance()
 
             asyncio.run(collect(unread, one, concurrency))

@@ -140,7 +140,7 @@ class Narrator(NamedTuple):
         if source.startswith(("item: ", "ability: ")):
             # On a heal or a change of item, `[of]` names the other party and not the owner.
             is_own = not owner or owner == parts[0] or kind in ("-heal", "-item", "-enditem", "-ability")
-            is_own = is_own and name not in ("Hospitality", "Frisk") and _IDENT.match(parts[0])
+            is_own = is_own and name not in ("Hospitality", "Frisk") and bool(_IDENT.match(parts[0]))
             name = f"its {name}" if is_own else f"{self.who(owner)}'s {name}" if owner else name
         return f" {'from' if kind in ('-damage', '-heal') else 'through'} {name}"
 
