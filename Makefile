@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install train demo test lint
 
 install: .venv/installed
 	$(BIN)/pokecoord setup
@@ -12,6 +12,9 @@ install: .venv/installed
 	@# Without this, DeepSpeed's installer looks for a GPU, which a laptop or a login node lacks.
 	DS_ACCELERATOR=cpu $(BIN)/pip install --quiet --constraint requirements.lock deepspeed
 	touch $@
+
+train: install
+	$(BIN)/pokecoord train --config recipes/smollm2-135m/grpo.yaml
 
 demo: install
 	$(BIN)/pokecoord train --config recipes/nano/grpo.yaml

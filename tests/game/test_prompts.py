@@ -5,7 +5,7 @@ import pytest
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import CHARACTERS_PER_TOKEN
-from tests.game.playing import answer, mon, opening, play, talk_state
+from tests.game.playing import answer, mon, opening, play, talk_state, text_of
 
 
 def prompts_of_p1(worker, turns, padding="", **style):
@@ -45,3 +45,12 @@ def test_the_budget_drops_the_oldest_history_and_never_the_rules_the_state_or_th
         shown = [int(number) for number in re.findall(r"Turn (\d+)\.", text)]
         assert shown == list(range(shown[0], turn + 1))
     assert shown[0] > 1
+
+
+def test_a_brief_hint_calls_protect_safe_unless_it_has_just_worked(worker):
+    with Battle(worker, opening(p1=[mon("Mew", "protect,splash")])) as battle:
+        hints = []
+        for move in ("Protect", "Splash", "Splash"):
+            hints += re.findall(r"1\. (\w+) Protect", text_of(battle, "p1", wording="brief", hints="damage"))
+            play(battle, p1=move)
+    assert hints == ["safe", "harmless", "safe"]
