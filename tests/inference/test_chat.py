@@ -12,7 +12,7 @@ DROPS = "{% if m.role != 'system' %}" + TURN + "{% endif %}"
 
 def chat_with(each_message):
     tokenizer = build_tokenizer()
-    tokenizer.chat_template = "{% for m in messages %}" + each_message + "{% endfor %}<|im_start|>assistant\n"
+    tokenizer.chat_template = "{% for m in messages %}" + each_message + "{% endfor %}<|im_start|>assistant"
     return Chat(tokenizer, None), tokenizer
 
 
@@ -20,7 +20,7 @@ def chat_with(each_message):
 def test_without_a_system_role_the_rules_go_into_the_first_user_message(template):
     chat, tokenizer = chat_with(template)
     text = tokenizer.decode(chat.encode(Prompt("The rules.", "", (), "1. Tackle")).ids)
-    assert text == "<|im_start|>user\nThe rules.\n\n1. Tackle<|im_end|><|im_start|>assistant\n"
+    assert text == "<|im_start|>user\nThe rules.\n\n1. Tackle<|im_end|><|im_start|>assistant"
 
 
 def test_a_template_that_takes_no_conversation_is_named():
