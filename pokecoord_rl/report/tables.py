@@ -64,7 +64,7 @@ def print_summary(summary: Result) -> None:
         if unsent := result.get("unsent_messages"):
             say(f"{result['arm']}: {unsent:,} messages were not sent: their seat could only choose.")
         if cut := result.get("cut_messages"):
-            say(f"{result['arm']}: {cut:,} messages were cut at the length limit.")
+            say(f"{result['arm']}: {cut:,} messages were too long, and were cut.")
         if rate := result["opponent_invalid_reply_rate"]:
             say(f"{result['arm']}: {rate:.1%} of the opponent's replies were invalid.")
     tested = ["Points", "95% interval", "p (Holm)", "More battles needed"]

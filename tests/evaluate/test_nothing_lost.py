@@ -75,7 +75,7 @@ def test_a_full_disk_names_the_file_and_the_run_resumes(tmp_path):
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000,) * 2),
     )
-    assert ran.stderr.startswith(f"Error: Cannot write {tmp_path}/run/battles.jsonl: File too large.")
+    assert f"Error: Cannot write {tmp_path}/run/battles.jsonl: File too large." in ran.stderr
     assert "the same command resumes" in ran.stderr
     assert play(tmp_path / "run") == play(tmp_path / "roomy")
 

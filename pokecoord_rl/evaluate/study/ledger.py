@@ -38,6 +38,7 @@ class Ledger:
         self._own: dict[str, IO[bytes]] = {}
 
     def __enter__(self) -> Self:
+        self._folder.append(BATTLES, b"")  # so that a reader finds it from the start
         with ExitStack() as files:
             for name in filter(self._folder.has, (BATTLES, EXTENSION)):
                 file = self._own[name] = files.enter_context(self._folder.open(name, "r+b"))
