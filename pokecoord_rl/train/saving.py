@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 from pokecoord_rl.files import writing
 
 
 class NamesFailedWrites:
-    """For a subclass of transformers' Trainer. On a full disk safetensors and torch raise errors of their own."""
+    """For a subclass of transformers' Trainer. On a full disk torch raises RuntimeError, and tokenizers Exception."""
 
     def save_model(self: Any, output_dir: str, _internal_call: bool = False) -> None:
-        with writing(Path(output_dir), SafetensorError):
+        with writing(Path(output_dir), Exception):
             super().save_model(output_dir, _internal_call)  # type: ignore[misc]
 
     def _save_checkpoint(self: Any, *arguments: Any, **options: Any) -> None:

@@ -13,6 +13,7 @@ from pokecoord_rl.report.page import write_report
 from tests.tiny import tiny_recipe
 
 SMALL = {"nano": {"layers": 1, "width": 16}, "max_steps": 1, "draws_per_step": 1, "evaluation": {"battles": 4}}
+SMALL["lora"] = {"r": 256, "alpha": 8}  # so that the optimiser is the largest file of a checkpoint
 
 
 @pytest.fixture(scope="module")
