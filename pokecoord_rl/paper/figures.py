@@ -64,7 +64,7 @@ def _panels(folders: Sequence[Path]) -> dict[str, Panel]:
     if wins := held_out_wins(groups):
         panels["learning"] = partial(_curves, wins, "Held-out battles won", True)
     if lead := training_figure(groups, "lead_on_script"):
-        panels["reward"] = partial(_curves, lead, "Reward, less the script's in the same forks", False)
+        panels["reward"] = partial(_curves, lead, "Reward less the script's", False)
     elif reward := training_figure(groups, "reward"):
         panels["reward"] = partial(_curves, reward, "Reward", False)
     return panels
