@@ -29,6 +29,8 @@ def read(reply, may_speak=True, cut_off=False, one_mind=False):
         "CHOOSE Close Combat left",
         "CHOOSE 90% CloseCombat left",
         "It is weak, so I choose 3.",
+        "I choose <Close Combat left>.",
+        "I'll choose 3. Close Combat left.",
         "I could CHOOSE 1, but no.\nCHOOSE 3",
         "<think>CHOOSE 1</think>CHOOSE 3",
         "maybe\nCHOOSE 1\nSAY no\n</think>\nCHOOSE 3",

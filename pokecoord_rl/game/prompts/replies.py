@@ -162,7 +162,8 @@ def _choose_rank(word: str, before: str, after: str, on_last_line: bool) -> _Ran
         return None
     if capitals and only_a_number and on_last_line and "SAY" not in before:
         return _Rank.PLAIN
-    return _Rank.IN_PROSE if capitals or (only_a_number and on_last_line) else None
+    concludes = on_last_line and (only_a_number or re.search(r"\bI(?:['’]ll| will)? $", before))
+    return _Rank.IN_PROSE if capitals or concludes else None
 
 
 def _message(text: str, followed: bool) -> str:
