@@ -23,6 +23,7 @@ GUARD_WORD = "safe"
 
 _REACH = 200
 """How far from a keyword the grammar looks, which keeps the work in proportion to a reply's length."""
+_BARE_CHOICE = re.compile(r"CHOOSE ([1-9][0-9]?)")
 _KEYWORD = re.compile(r"(?<![A-Za-z])(?:say|choose)(?![A-Za-z'’])", re.IGNORECASE)
 _MARKS = r"[ \t*_`>#\[(<\"“]*"
 _STARTS_LINE = re.compile(rf"(?!\* ){_MARKS}")
@@ -93,6 +94,8 @@ def name_key(text: str) -> str:
 
 
 def parse(reply: str, menu: Menu, cut_off: bool = False) -> Command:
+    if not cut_off and (bare := _BARE_CHOICE.fullmatch(reply)) and int(bare[1]) <= menu.options:
+        return Choose(int(bare[1]))  # as bots reply, thousands of times a second
     if cut_off or (text := answer_of(reply)) is None:
         return Invalid("cut_off")
     if not text.strip(f" \t\n`{END}"):
