@@ -65,6 +65,15 @@ class Observation(NamedTuple):
         return [event.message for event in self.heard if isinstance(event, Said) and event.seat == self.view.seat]
 
 
+class Replies(NamedTuple):
+    """All that a seat may reply, which `sampling.constrained` holds a model to."""
+
+    choices: tuple[str, ...]
+    """Each whole reply that takes an option, such as `CHOOSE 3`."""
+    say: str | None
+    """How a message starts, such as `SAY `. It is None if the seat may not speak."""
+
+
 @dataclass(frozen=True, slots=True)
 class Prompt:
     rules: str
@@ -80,6 +89,7 @@ class Prompt:
     heard: int = 0
     logged: int = 0
     """`heard` and `logged` count the talk and the log lines that the seat has now been shown."""
+    replies: Replies | None = None
 
     @property
     def system(self) -> str:
@@ -98,6 +108,12 @@ class Tokens(NamedTuple):
     prompt: tuple[int, ...]
     completion: tuple[int, ...]
     logprobs: tuple[float, ...]
+    grammar: str | None = None
+    """What the completion was held to, if anything. The trainer then scores it among the tokens that this allows.
+
+    `inference.grammar.grammar_of(prompt.replies, max_tokens)` makes one. The completion must be a reply of that
+    grammar and then an end token, or a message that fills `max_tokens`.
+    """
 
 
 @dataclass(frozen=True, slots=True, eq=False)
