@@ -12,7 +12,7 @@ from pokecoord_rl.plugins import Function, Named, TextFile
 Sight = Literal["full", "field", "blind", "split"]
 Control = Literal["none", "mute", "swap"]
 Hints = Literal["none", "types", "damage", "tactics"]
-Wording = Literal["full", "brief", "compact"]
+Wording = Literal["full", "facts", "brief", "compact"]
 Memory = Literal["turn", "battle"]
 Opener = Literal["alternate", "first", "second"]
 

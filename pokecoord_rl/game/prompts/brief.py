@@ -3,17 +3,21 @@
 from pokecoord_rl.game.prompts.labels import brief_label, brief_name
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.game.state.view import Pokemon, View
 from pokecoord_rl.types import Chose, Observation
 
 RULES = "Win this Pokémon battle with your partner. Reply with Say and a message, or Choose and an option."
+SAY, CHOOSE = "Say ", "Choose "
+
+
+def condition(pokemon: Pokemon) -> str:
+    health = pokemon.health
+    return "fit" if health > 2 / 3 else "hurt" if health > 1 / 3 else "failing" if health else "out"
 
 
 def position_text(view: View, hints: Hints) -> str:
-    health = view.me.health
-    condition = "fit" if health > 2 / 3 else "hurt" if health > 1 / 3 else "failing" if health else "out"
     options = (f"{n}. {brief_label(view, option, hints)}" for n, option in enumerate(view.options, 1))
-    return "\n".join([f"{view.me.species} is {condition}.", *options])
+    return "\n".join([f"{view.me.species} is {condition(view.me)}.", *options])
 
 
 def talk_text(obs: Observation) -> str:

@@ -7,6 +7,7 @@ from pokecoord_rl.game.state.view import FOE_PLACES, Pokemon, View
 from pokecoord_rl.types import Chose, Observation
 
 RULES = "Win this Pokémon battle with your partner."
+SAY, CHOOSE = "SAY ", "CHOOSE "
 
 
 def _pokemon(pokemon: Pokemon | None) -> str:

@@ -1,24 +1,28 @@
 """Composes a seat's prompt: fixed text first, then its conversation so far, within the budget."""
 
+import re
 from dataclasses import replace
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game.prompts import brief, compact
+from pokecoord_rl.game.prompts import brief, compact, facts
 from pokecoord_rl.game.prompts.full import asking, insights
 from pokecoord_rl.game.prompts.full.position import handover_text, state_text
 from pokecoord_rl.game.prompts.full.sheet import sheet_text
+from pokecoord_rl.game.prompts.replies import name_key
 from pokecoord_rl.game.prompts.template import render
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.types import Conversation, Observation, Prompt
+from pokecoord_rl.types import Conversation, Observation, Prompt, Replies
 
 CHARACTERS_PER_TOKEN = 3
-_SHORT_WORDINGS = {"brief": brief, "compact": compact}
+_SHORT_WORDINGS = {"facts": facts, "brief": brief, "compact": compact}
+_LISTED = re.compile(r"^\d+\. (.+)$", re.MULTILINE)
 
 
 def compose(obs: Observation, style: Style) -> Prompt:
     view = obs.view
     current = tuple(reply for reply in obs.conversation if reply.asked.at == obs.at)
     past = obs.conversation[: len(obs.conversation) - len(current)] if style.memory == "battle" else ()
+    say, choices = "SAY ", [f"CHOOSE {n + 1}" for n in range(len(view.options))]
     if style.template:
         rules, user = render(style.template.text, obs, style)
         sheet, shared, current = "", 0, ()  # like a short wording, it restates the position and the talk
@@ -26,7 +30,7 @@ def compose(obs: Observation, style: Style) -> Prompt:
         # Each call restates the position and the talk. Appending would repeat the options, most of the prompt.
         position = _position(obs, style, current)
         rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(obs)}", ()
-        shared = len(position)
+        shared, say, choices = len(position), short.SAY, _by_name(short.CHOOSE, _LISTED.findall(position))
     else:
         rules, sheet = asking.rules_text(obs.rules, style.hints), sheet_text(view, obs.rules, style.prompt_version)
         user, shared = _full_message(obs, style, past, current), 0
@@ -36,7 +40,14 @@ def compose(obs: Observation, style: Style) -> Prompt:
         rules = f"{rules}\n\n{style.system.text}"
     room = style.prompt_budget * CHARACTERS_PER_TOKEN - len(rules) - len(sheet) - len(user)
     earlier = _within(room, past, current)
-    return Prompt(rules, sheet, earlier, user, shared, obs.at, view.seat, len(obs.heard), len(view.log))
+    replies = Replies(tuple(choices), say if obs.may_speak else None)
+    return Prompt(rules, sheet, earlier, user, shared, obs.at, view.seat, len(obs.heard), len(view.log), replies)
+
+
+def _by_name(command: str, labels: list[str]) -> list[str]:
+    """A small model cannot tie a bare number to its option, so it copies the line, unless two have one name."""
+    names = list(map(name_key, labels))
+    return [f"{command}{label if names.count(names[n]) == 1 else n + 1}" for n, label in enumerate(labels)]
 
 
 def _position(obs: Observation, style: Style, current: Conversation) -> str:

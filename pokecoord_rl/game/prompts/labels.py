@@ -103,7 +103,7 @@ def _compact_damage(view: View, dealt: dict[Target, float]) -> str:
     return _bucket(net(dealt)) + "KO" * _knocks_out(view, dealt)
 
 
-def _type_hint(view: View, option: Option) -> str:
+def type_hint(view: View, option: Option) -> str:
     factors = _matchups(view, option, view.me)
     return f"x{max(factors.values()):g} " if factors else ""
 
@@ -114,7 +114,7 @@ def brief_label(view: View, option: Option, hints: Hints) -> str:
     if hints == "tactics":
         return f"{tactics(view).get(option, '')} {name}".lstrip()
     if hints != "damage":
-        return _type_hint(view, option) * (hints == "types") + name
+        return type_hint(view, option) * (hints == "types") + name
     if option.kind != "move" and "active" in view.request:
         return name
     if surely_guards(view, option, view.seat):
@@ -129,7 +129,7 @@ def compact_label(view: View, option: Option, hints: Hints) -> str:
     """The hint comes first, so that a tiny model can pick a hint and then copy the name that follows it."""
     name = compact_name(view, option)
     if hints == "types":
-        return _type_hint(view, option) + name
+        return type_hint(view, option) + name
     if hints == "tactics":
         return f"{tactics(view).get(option, PLAIN_WORD)} {name}"
     if hints == "damage" and option.kind == "move":

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pokecoord_rl.game.state.damage import expected, net, partner_attacks
 from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.game.state.threats import GUARDS, blocked
+from pokecoord_rl.game.state.threats import blocked, partner_guards
 from pokecoord_rl.game.state.view import View
 
 Tactic = Literal["hardest", "safe", "reckless"]
@@ -37,6 +37,5 @@ def tactics(view: View) -> dict[Option, Tactic]:
 def partner_tactics(view: View) -> dict[Option, Tactic | None]:
     """Each of the partner's attacks and guards."""
     damages = {option: net(dealt) for option, dealt in partner_attacks(view, with_tera=True).items()}
-    known = view.partner.active.moves if view.partner.active else ()
-    damages |= {Option(f"move {move}", "move", move): 0 for move in known if move in GUARDS}
+    damages |= dict.fromkeys(partner_guards(view), 0)
     return dict.fromkeys(damages) | _marked(view, damages, partners=True)

@@ -49,6 +49,11 @@ def threat(view: View, target: Pokemon, ally: Pokemon | None) -> float:
     )
 
 
+def partner_guards(view: View) -> list[Option]:
+    known = view.partner.active.moves if view.partner.active else ()
+    return [Option(f"move {move}", "move", move) for move in known if move in GUARDS]
+
+
 def surely_guards(view: View, option: Option, seat: str) -> bool:
     """Protect and its kin block a turn's attacks, but mostly fail straight after they have worked."""
     if option.move not in GUARDS:

@@ -1,0 +1,61 @@
+"""The facts wording: short English that shows the foes in sight and what each option would do. It gives no advice."""
+
+from pokecoord_rl.game.prompts import brief
+from pokecoord_rl.game.prompts.labels import brief_name, type_hint
+from pokecoord_rl.game.settings import Hints
+from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.damage import expected, net, partner_attacks
+from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.game.state.threats import GUARDS, blocked, partner_guards
+from pokecoord_rl.game.state.view import View
+
+RULES = (
+    "Win this Pokémon battle with your partner. A percentage is the HP that an attack would take from the foes, less "
+    "what it would take from your team, or the HP that a guard would save. A switch shows the newcomer's attack. "
+    "Reply with Say and a message, or Choose and an option."
+)
+SAY, CHOOSE, talk_text = brief.SAY, brief.CHOOSE, brief.talk_text
+
+
+def percent(share: float) -> str:
+    """Always two digits, so that a model which reads digit by digit can compare the first."""
+    return f"{max(0, min(99, round(100 * share))):02d}%"
+
+
+def own_share(view: View, option: Option) -> float | None:
+    """None if the option neither attacks a foe nor guards, or if the seat cannot see what it would hit."""
+    if view.blind or option.target in (*view.hidden_places, "partner"):
+        return None
+    if option.kind != "move":
+        return None if "active" in view.request else expected(view, option)
+    if option.move in GUARDS:
+        return min(blocked(view, option), view.me.health)
+    return expected(view, option) if dex.move(option.move).is_attack else None
+
+
+def partner_shares(view: View) -> dict[Option, float]:
+    """The attacks and guards of a partner that cannot see what this seat sees."""
+    partner = view.partner.active
+    if not (partner and view.guides_partner and "active" in view.request):
+        return {}
+    attacks = partner_attacks(view, with_tera=True).items()
+    shares = {option: net(dealt) for option, dealt in attacks if option.target not in view.hidden_places}
+    return shares | {guard: min(blocked(view, guard, partners=True), partner.health) for guard in partner_guards(view)}
+
+
+def _line(view: View, option: Option, share: float | None, hints: Hints) -> str:
+    shown = f"{percent(share)} " if share is not None and hints in ("damage", "tactics") else ""
+    return shown + brief_name(view, option)
+
+
+def label(view: View, option: Option, hints: Hints) -> str:
+    return (type_hint(view, option) if hints == "types" else "") + _line(view, option, own_share(view, option), hints)
+
+
+def position_text(view: View, hints: Hints) -> str:
+    foes = [f"{place} {foe.name} is {brief.condition(foe)}" for place in view.foes if (foe := view.at(place))]
+    lines = [f"You are {view.me.species}. " + (f"The {', the '.join(foes)}." if foes else "You see no foe.")]
+    lines += (f"{n}. {label(view, option, hints)}" for n, option in enumerate(view.options, 1))
+    if shares := partner_shares(view):
+        lines += ["Your partner can use:", *(_line(view, option, share, hints) for option, share in shares.items())]
+    return "\n".join(lines)
