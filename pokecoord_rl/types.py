@@ -111,8 +111,8 @@ class Tokens(NamedTuple):
     grammar: str | None = None
     """What the completion was held to, if anything. The trainer then scores it among the tokens that this allows.
 
-    `inference.grammar.grammar_of(prompt.replies, max_tokens)` makes one. The completion must be a reply of that
-    grammar and then an end token, or a message that fills `max_tokens`.
+    `inference.grammar.grammar_of(prompt.replies)` makes one, and rows that have one are collated with
+    `collate(rows, masks_of(tokenizer))`. `masks_of(tokenizer).allows(grammar, completion)` must hold.
     """
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from pokecoord_rl.cli.study import (
     Concurrency,
+    Constrained,
     Extra,
     Hints,
     MaxTokens,
@@ -35,6 +36,7 @@ def leaderboard(
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
     thinking: Thinking = None,
+    constrained: Constrained = None,
     extra: Extra = None,
     concurrency: Concurrency = None,
     workers: Workers = None,
@@ -50,7 +52,7 @@ def leaderboard(
 
     player = [*(player or ()), *(LADDER if ladder else ())]
     flags = given(concurrency=concurrency, workers=workers, **{"style.hints": hints})
-    flags |= sampling_flags(temperature, max_tokens, thinking, extra)
+    flags |= sampling_flags(temperature, max_tokens, thinking, extra, constrained)
     if bool(runs) == bool(player):
         raise PokecoordError("Give either folders of runs to read, or --player for each player of a round robin.")
     if player:

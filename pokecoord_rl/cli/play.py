@@ -9,7 +9,17 @@ from typing import Annotated, NoReturn
 import typer
 from typer import Option
 
-from pokecoord_rl.cli.study import PLAYERS, Extra, Hints, MaxTokens, Temperature, Thinking, given, sampling_flags
+from pokecoord_rl.cli.study import (
+    PLAYERS,
+    Constrained,
+    Extra,
+    Hints,
+    MaxTokens,
+    Temperature,
+    Thinking,
+    given,
+    sampling_flags,
+)
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.types import Episode
 
@@ -31,6 +41,7 @@ def play(
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
     thinking: Thinking = None,
+    constrained: Constrained = None,
     extra: Extra = None,
 ) -> None:
     """Take a seat beside a model or a bot, in the terminal."""
@@ -50,7 +61,7 @@ def play(
 
     seed = random.randrange(1_000_000) if seed is None else seed
     flags = given(team=partner, opponent=opponent, modes=[mode], sight=sight, seed=seed, teams=teams)
-    flags |= {"style": given(hints=hints)} | sampling_flags(temperature, max_tokens, thinking, extra)
+    flags |= {"style": given(hints=hints)} | sampling_flags(temperature, max_tokens, thinking, extra, constrained)
     plan = Plan.of(validate(Study, with_overrides({}, flags)))
     rules = TeamRules(plan.study.modes[0], plan.sight)
     if rules.talk.one_mind:

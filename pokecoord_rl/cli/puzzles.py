@@ -9,6 +9,7 @@ from typer import Option
 from pokecoord_rl.cli.study import (
     PLAYERS,
     Concurrency,
+    Constrained,
     Extra,
     Hints,
     MaxTokens,
@@ -43,6 +44,7 @@ def score(
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
     thinking: Thinking = None,
+    constrained: Constrained = None,
     extra: Extra = None,
     concurrency: Concurrency = None,
 ) -> None:
@@ -56,7 +58,9 @@ def score(
 
     require_new(out)
     flags = given(team=team, partner=partner, modes=mode, concurrency=concurrency, **{"style.hints": hints})
-    study = validate(Study, with_overrides({}, flags | sampling_flags(temperature, max_tokens, thinking, extra)))
+    study = validate(
+        Study, with_overrides({}, flags | sampling_flags(temperature, max_tokens, thinking, extra, constrained))
+    )
     first, second = (parse_spec(spec, study.style, study.sampling) for spec in (team, partner or team))
     chosen = read_puzzles(SUITES.get(suite, Path(suite)))[:count]
     results = score_team(chosen, first, second, study.modes, study.concurrency)

@@ -15,6 +15,13 @@ Hints = Annotated[str | None, Option(help="Notes beside the options: none (the b
 Temperature = Annotated[float | None, Option(help="Default 1, or what a checkpoint remembers.")]
 MaxTokens = Annotated[int | None, Option(help="The longest reply, thinking included. Default 1024.")]
 Thinking = Annotated[bool | None, Option("--thinking/--no-thinking", help="Default: as the chat template has it.")]
+Constrained = Annotated[
+    bool | None,
+    Option(
+        "--constrained/--no-constrained",
+        help="A reply can only be a message or an option. Default: off (the benchmark), or as a checkpoint remembers.",
+    ),
+]
 Extra = Annotated[
     list[str] | None, Option("--sampling", metavar="KEY=VALUE", help="Passed to the model as it is. Repeatable.")
 ]
@@ -32,12 +39,16 @@ def given(**flags: Any) -> dict[str, Any]:
 
 
 def sampling_flags(
-    temperature: float | None, max_tokens: int | None, thinking: bool | None, extra: list[str] | None
+    temperature: float | None,
+    max_tokens: int | None,
+    thinking: bool | None,
+    extra: list[str] | None,
+    constrained: bool | None = None,
 ) -> dict[str, Any]:
     """As dotted overrides of a study's keys."""
     from pokecoord_rl.yaml_text import parse_yaml
 
-    flags = given(temperature=temperature, max_tokens=max_tokens, thinking=thinking)
+    flags = given(temperature=temperature, max_tokens=max_tokens, thinking=thinking, constrained=constrained)
     for pair in extra or ():
         key, equals, text = pair.partition("=")
         if not key or not equals:
@@ -93,6 +104,7 @@ def evaluate(
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
     thinking: Thinking = None,
+    constrained: Constrained = None,
     extra: Extra = None,
     concurrency: Concurrency = None,
     workers: Workers = None,
@@ -115,7 +127,7 @@ def evaluate(
     )
     style = given(hints=hints, wording=wording, memory=memory, prompt_budget=prompt_budget)
     flags |= {f"style.{key}": value for key, value in style.items()}
-    flags |= sampling_flags(temperature, max_tokens, thinking, extra)
+    flags |= sampling_flags(temperature, max_tokens, thinking, extra, constrained)
     flags |= given(system=system, template=template, metrics=metric) | parse_overrides(context.args, Study)
     study = validate(Study, with_overrides(read_recipe(config, Study) if config else {}, flags))
     if dry_run:

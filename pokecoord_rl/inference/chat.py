@@ -49,14 +49,14 @@ class Chat:
     def __init__(self, tokenizer: Any, thinking: bool | None, stop_ids: Collection[int] = ()) -> None:
         if not tokenizer.chat_template:
             raise PokecoordError(f"{tokenizer.name_or_path} has no chat template. Use an instruction-tuned model.")
-        self._backend = tokenizer.backend_tokenizer
+        self.tokenizer, self._backend = tokenizer, tokenizer.backend_tokenizer
         self.ids = lru_cache(maxsize=8192)(self._ids)
         switch = {} if thinking is None else {"enable_thinking": thinking}
         first, second = _rendered(tokenizer, switch)
         self._head, _, rest = first.partition(_SYSTEM)
         self._middle, _, self._tail = rest.partition(_USER)
         self._between, _, self._next_tail = second.partition(_REPLY)[2].partition(_NEXT)
-        self._opens_thinking = self._tail.rstrip().endswith("<think>")
+        self.opens_thinking = self._tail.rstrip().endswith("<think>")
         end_of_turn = set(self.ids(self._between)[:1]) & tokenizer.added_tokens_decoder.keys()
         self.stop_ids = frozenset({*stop_ids, *end_of_turn, tokenizer.eos_token_id} - {None})
 
@@ -82,7 +82,7 @@ class Chat:
     def completion(self, text: str) -> tuple[int, ...]:
         """The ids that a model would sample to give this reply."""
         thought, _, answer = text.rpartition("</think>")
-        if self._opens_thinking:
+        if self.opens_thinking:
             answer = f"{thought.removeprefix('<think>').strip()}\n</think>\n\n{answer.strip()}"
         return self.ids(answer.strip()) + self.ids(self._between)[:1]
 
@@ -90,9 +90,9 @@ class Chat:
         stopped = tokens.completion[-1] in self.stop_ids
         text = self._backend.decode(tokens.completion[: -1 if stopped else None], skip_special_tokens=False)
         return Reply(
-            "<think>" * self._opens_thinking + text,
+            "<think>" * self.opens_thinking + text,
             prompt,
-            cut_off=not stopped,
+            cut_off=not stopped and tokens.grammar is None,  # a constrained message may end at the limit
             prompt_tokens=len(tokens.prompt),
             completion_tokens=len(tokens.completion),
             tokens=tokens,

@@ -14,6 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.masks import constraint_on
 from pokecoord_rl.inference.model import Endpoint, Sampling
 from pokecoord_rl.inference.recurrent import MODEL_TYPE, fallback_notice
 from pokecoord_rl.inference.sampler import Job, Sampler
@@ -60,17 +61,18 @@ class LocalModel:
 
     async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
         chat = self.chat(sampling.thinking)
-        job = Job(chat.encode(prompt), sampling, chat.stop_ids, random.Random(seed), continued=not prompt.shared)
-        if len(job.prompt.ids) + sampling.max_tokens > self._context:
+        constraint = constraint_on(prompt, sampling, chat)
+        job = Job(chat.encode(prompt), sampling, chat.stop_ids, random.Random(seed), not prompt.shared, constraint)
+        if len(job.prompt.ids) + job.limit > self._context:
             raise PokecoordError(
-                f"A prompt of {len(job.prompt.ids)} tokens and a reply of {sampling.max_tokens} do not fit the "
+                f"A prompt of {len(job.prompt.ids)} tokens and a reply of {job.limit} do not fit the "
                 f"model's context of {self._context}. Lower prompt_budget or max_tokens."
             )
         finished = self._waiting[job] = asyncio.get_running_loop().create_future()
         if self._pump is None or self._pump.done():
             self._pump = asyncio.create_task(self._run())
         await finished
-        return chat.reply(prompt, Tokens(job.prompt.ids, tuple(job.completion), tuple(job.logprobs)))
+        return chat.reply(prompt, Tokens(job.prompt.ids, tuple(job.completion), tuple(job.logprobs), job.grammar))
 
     async def _run(self) -> None:
         while self._waiting:

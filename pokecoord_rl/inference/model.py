@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pokecoord_rl.config import Settings
 from pokecoord_rl.types import Prompt, Reply
@@ -29,6 +29,16 @@ class Sampling(Settings):
     """None leaves it to the model's chat template."""
     extra: dict[str, Any] = Field(default_factory=dict)
     """Passed to a server as they are. In process, `top_p` and `top_k` are understood."""
+    constrained: bool = Field(default=False, exclude_if=lambda constrained: not constrained)
+    """A reply can only be a message or an option. Off, it is not stored, so that older folders keep their identity."""
+
+    @model_validator(mode="after")
+    def _does_not_think_when_constrained(self) -> Self:
+        if self.constrained and self.thinking:
+            raise ValueError("a constrained reply has no room for thinking. Turn off constrained or thinking.")
+        if self.constrained:  # left to itself, a chat template may open a thought
+            object.__setattr__(self, "thinking", False)
+        return self
 
 
 class Model(Protocol):

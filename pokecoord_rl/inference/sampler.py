@@ -14,6 +14,7 @@ from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from pokecoord_rl.inference.chat import Encoded
 from pokecoord_rl.inference.kv_cache import CacheBatch, Layout, Scratch, Segment
+from pokecoord_rl.inference.masks import Constraint, packed, unpacked
 from pokecoord_rl.inference.memory import SamplingCosts, budget_within
 from pokecoord_rl.inference.model import Sampling
 
@@ -36,6 +37,7 @@ class Job:
     rng: random.Random
     continued: bool = True
     """Whether a later prompt may extend this one's reply."""
+    constraint: Constraint | None = None
     past: list[Segment] = field(default_factory=list)
     completion: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
@@ -46,11 +48,26 @@ class Job:
         self.chance = self.rng.random()
         """The random number that picks the next token."""
 
+    @property
+    def limit(self) -> int:
+        return self.constraint.limit if self.constraint else self.sampling.max_tokens
+
+    @property
+    def grammar(self) -> str | None:
+        return self.constraint.grammar if self.constraint else None
+
     def take(self, token: int, logprob: float) -> None:
         self.completion.append(token)
         self.logprobs.append(logprob)
         self.chance = self.rng.random()
-        self.done = token in self.stop_ids or len(self.completion) == self.sampling.max_tokens
+        if not self.constraint:
+            self.done = token in self.stop_ids or len(self.completion) == self.limit
+        elif self.constraint.ends(self.completion):
+            self.done = True
+        elif ending := self.constraint.forced_ending(self.completion):
+            self.completion += ending
+            self.logprobs += [0.0] * len(ending)
+            self.done, self.continued = True, False  # the model has not read the ending, so there is nothing to cache
 
     def extend(self, segment: Segment) -> None:
         """Only its last segment keeps a recurrent state, which outweighs a thousand tokens."""
@@ -104,7 +121,7 @@ class Sampler:
         admitted: list[Job] = []
         longest = 0
         for job in sorted(jobs, key=lambda job: not job.past):
-            tokens = max(longest, len(job.prompt.ids) + job.sampling.max_tokens)
+            tokens = max(longest, len(job.prompt.ids) + job.limit)
             too_large = (len(admitted) + 1) * self._costs.row(tokens) > _FOR_REPLIES * self._budget
             if admitted and not job.past and (too_large or len(admitted) == _MAX_ROWS):
                 break
@@ -179,15 +196,16 @@ class Sampler:
 
     def _burst(self, jobs: Sequence[Job]) -> None:
         """Jobs with the same past share a row. It ends when they part ways, or when half of the rows are idle."""
-        sampling, by_past = jobs[0].sampling, _grouped(jobs, lambda job: id(job.past[-1]))
+        by_past = _grouped(jobs, lambda job: (id(job.past[-1]), job.grammar))
         for job, picked in _picks(by_past, torch.stack([twins[0].past[-1].logits for twins in by_past])).items():
             job.take(*picked)
             if job.done and job.continued:
                 self._keep_reply(job, [])
-        rows = _grouped([job for job in jobs if not job.done], lambda job: (id(job.past[-1]), job.completion[-1]))
+        going = [job for job in jobs if not job.done]
+        rows = _grouped(going, lambda job: (id(job.past[-1]), job.grammar, job.completion[-1]))
         if not rows:
             return
-        room = min(_BURST, sampling.max_tokens)
+        room = min(_BURST, max(job.limit for job in going))
         cache = CacheBatch(self._model, self._layout, self._scratch, [twins[0].past for twins in rows], room)
         for fed in range(1, room + 1):
             logits = cache.read(torch.tensor([[twins[0].completion[-1] if twins else 0] for twins in rows]))
@@ -225,11 +243,19 @@ def _grouped(jobs: Sequence[Job], key: Callable[[Job], Hashable]) -> list[list[J
     return list(groups.values())
 
 
+def _leaders(rows: Sequence[Sequence[Job]]) -> Iterator[tuple[int, Job]]:
+    return ((row, twins[0]) for row, twins in enumerate(rows) if twins)
+
+
 def _picks(rows: Sequence[Sequence[Job]], logits: torch.Tensor) -> dict[Job, tuple[int, float]]:
     """The next token of each job and its log-probability, from its row's logits. No job is changed."""
     width = max(map(len, rows))
     chances = [[job.chance for job in twins] + [0.5] * (width - len(twins)) for twins in rows]
     sampling = next(twins[0].sampling for twins in rows if twins)
+    if masks := {row: job.constraint.after(job.completion) for row, job in _leaders(rows) if job.constraint}:
+        barred = torch.zeros(logits.shape, dtype=torch.bool)
+        barred[list(masks)] = ~torch.from_numpy(unpacked(packed(list(masks.values())), logits.shape[1]))
+        logits = logits.masked_fill(barred.to(logits.device), -torch.inf)
     tokens, logprobs = (part.tolist() for part in pick(logits, sampling, torch.tensor(chances, device=logits.device)))
     return {job: (tokens[row][n], logprobs[row][n]) for row, twins in enumerate(rows) for n, job in enumerate(twins)}
 

@@ -69,7 +69,7 @@ def worst_case(recipe: Recipe, collector: RolloutCollector) -> tuple[list[Sample
     """Samples that make the largest pass which the recipe can come to, and that pass's tokens."""
     model, tokenizer = _shape(recipe)
     samples = _samples(recipe, collector, StandIn(recipe, Chat(tokenizer, recipe.sampling.thinking), talkative=True))
-    prompt, completion, logprobs = max((sample.tokens for sample in samples), key=lambda tokens: len(tokens.prompt))
+    prompt, completion, logprobs, _ = max((sample.tokens for sample in samples), key=lambda tokens: len(tokens.prompt))
     length = len(prompt) + len(completion) - 1
     context = model.config.get_text_config().max_position_embeddings
     # A pass is filled up to batch_tokens, and a longer row goes alone. These rows share nothing.

@@ -25,6 +25,9 @@ class Row:
     targets: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
     advantages: list[float] = field(default_factory=list)
+    # One entry for each sample, in the order of its tokens above.
+    lengths: list[int] = field(default_factory=list)
+    grammars: list[str | None] = field(default_factory=list)
 
     @property
     def branches(self) -> bool:
@@ -71,6 +74,8 @@ def build_rows(samples: Iterable[Sample], merging: Merging) -> list[Row]:
         row.targets += sample.tokens.completion
         row.logprobs += sample.tokens.logprobs
         row.advantages += [sample.advantage] * len(sample.tokens.completion)
+        row.lengths.append(len(sample.tokens.completion))
+        row.grammars.append(sample.tokens.grammar)
         previous = ids
     return rows
 

@@ -15,6 +15,7 @@ from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import use_adapter
 
 from pokecoord_rl.inference.local import LocalModel
+from pokecoord_rl.inference.masks import masks_of
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Row, Sample, bucket, build_rows
 from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
@@ -25,6 +26,7 @@ from pokecoord_rl.train.sources import Played, Source
 _SHARED_KEYS = {"output_dir", "seed", "max_steps", "learning_rate", "lr_scheduler_type", "warmup_steps", "bf16"}
 _SHARED_KEYS |= {"max_grad_norm", "beta", "epsilon", "epsilon_high", "save_steps"}
 _FILLER = Row([0, 0], [0, 1], [2, 2], [0, 1], [0, 0], [0, 0], [0, 0])
+_ANY_TEXT = "start: /.*/"
 
 
 def grpo_config(settings: TrainerSettings) -> GRPOConfig:
@@ -61,6 +63,10 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         self._played: Played
         self._batch: Batch
         self._gap = torch.zeros(())
+        self._masks = masks_of(tokenizer) if settings.sampling.constrained else None
+        self._filler = _FILLER
+        if self._masks:
+            self._filler = replace(_FILLER, targets=[self._masks.end] * 2, lengths=[1, 1], grammars=[_ANY_TEXT] * 2)
 
     @property
     def step(self) -> int:
@@ -109,7 +115,8 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
             last, real = n == passes - 1, n < len(buckets)
             self.accelerator.gradient_state._set_sync_gradients(last)
             with nullcontext() if last or self.is_deepspeed_enabled else self.accelerator.no_sync(model):
-                loss = self._compute_loss(model, self._loss_inputs(buckets[n] if real else [_FILLER], real, tokens))
+                inputs = self._loss_inputs(buckets[n] if real else [self._filler], real, tokens)
+                loss = self._compute_loss(model, inputs)
                 self.accelerator.backward(loss, **({"scale_wrt_gas": False} if self.is_deepspeed_enabled else {}))
             total += loss.detach()
         gap = self.accelerator.reduce(self._gap, "sum").item()
@@ -118,7 +125,7 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
 
     def _loss_inputs(self, rows: Sequence[Row], real: bool, tokens: int) -> Batch:
         """To TRL's loss the sampled tokens look like one completion with an advantage for each token."""
-        batch = self._batch = {name: tensor.to(self.args.device) for name, tensor in collate(rows).items()}
+        batch = self._batch = {name: each.to(self.args.device) for name, each in collate(rows, self._masks).items()}
         targets = batch["targets"]
         batch["mask"] = torch.full_like(targets, real)
         inputs = {

@@ -51,7 +51,7 @@ def reward(state):
 
 
 def add_score(gradient, calls, weight):
-    for (situation,), (n,), chances in (call.reply.tokens for call in calls):
+    for (situation,), (n,), chances, _ in (call.reply.tokens for call in calls):
         gradient[situation, n] += weight
         gradient[situation, : len(chances)] -= weight * np.array(chances)
 
