@@ -36,7 +36,10 @@ def write_card(folder: Path, recipe: Recipe, base: str | None) -> None:
     manners = recipe.manners()
     first, second = manners["first"], manners["second"]
     own = second if second != first else None
-    card = Card(**dict(first), prompt_version=first.style.prompt_version, base=base, sight=recipe.sight, second=own)
+    rules = recipe.rules
+    announce = None if rules.announces == rules.talk.announce_choice else rules.announces
+    game = {"sight": recipe.sight, "mode": recipe.mode, "announce": announce, "talk": recipe.talk}
+    card = Card.model_validate(dict(first, prompt_version=first.style.prompt_version, base=base, second=own, **game))
     write_json(folder / CARD, card.model_dump())
 
 

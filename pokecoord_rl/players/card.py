@@ -1,12 +1,13 @@
 """What a checkpoint remembers of how it is to be played."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_serializer, field_validator
 
 from pokecoord_rl.config import Settings, validate
 from pokecoord_rl.files import read_json
-from pokecoord_rl.game.settings import PROMPT_VERSION, Sight, Style
+from pokecoord_rl.game.settings import PROMPT_VERSION, Mode, Sight, Style, Talk
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.model import Sampling
 
@@ -28,6 +29,21 @@ class Card(Manner):
     sight: Sight = "full"
     second: Manner | None = Field(default=None, exclude_if=lambda manner: manner is None)
     """Of the team's second seat, if it was trained with its own."""
+    mode: Mode | None = None
+    """None on a card that remembers no rules of talk."""
+    announce: bool | None = None
+    """None if it was as the mode has it."""
+    talk: Talk = Talk()
+
+    @field_validator("talk")
+    @classmethod
+    def _names_no_code(cls, talk: Talk) -> Talk:
+        """A checkpoint may come from anyone, and to play a channel is to import it."""
+        return talk.model_copy(update={"channel": None})
+
+    @field_serializer("talk")
+    def _only_what_was_changed(self, talk: Talk) -> dict[str, Any]:
+        return talk.model_dump(exclude_none=True)
 
 
 def read_card(model: str) -> Card | None:

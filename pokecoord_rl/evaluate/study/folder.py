@@ -11,6 +11,7 @@ from pokecoord_rl.config import differences, validate
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.files import HeldFolder, read_json, write_json
+from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.version import Software, with_this_software
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
@@ -87,9 +88,9 @@ def read_study(out: Path) -> tuple[Study, dict[str, Any]]:
     stored = read_json(out / STUDY) if (out / STUDY).is_file() else None
     if not isinstance(stored, dict) or not stored.keys() >= {"study", "settings"}:
         raise PokecoordError(f"{out} is not a folder that `pokecoord eval` wrote: it has no valid {STUDY}.")
-    return validate(Study, stored["study"] | {"prompt_version": stored["settings"]["prompt_version"]}), stored[
-        "settings"
-    ]
+    # An older study has no `talk`, and must not take that of a checkpoint which has since come to its team's path.
+    keys = {"talk": Talk().model_dump(), **stored["study"], "prompt_version": stored["settings"]["prompt_version"]}
+    return validate(Study, keys), stored["settings"]
 
 
 def continued(study: Study, out: Path) -> Study:

@@ -1,13 +1,15 @@
 """What a study is asked to play. These are also the keys of an eval recipe."""
 
+import os
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pokecoord_rl.game.settings import MODES, Control, Mode, PromptVersion, Sight, TeamRules
+from pokecoord_rl.game.settings import MODES, Control, Mode, PromptVersion, Sight, Talk, TeamRules
 from pokecoord_rl.inference.model import UNDER_EXTRA
+from pokecoord_rl.players.card import read_card
 from pokecoord_rl.players.seats import OwnParts
 from pokecoord_rl.plugins import PlayerName
 from pokecoord_rl.rollout.draws import Stream
@@ -51,6 +53,7 @@ class Study(OwnParts):
     partner: PlayerName | None = None
     opponent: PlayerName = "bot:max-damage"
     modes: list[Mode] = Field(default=["free-chat"], min_length=1)
+    """Left out, it is what the team's checkpoint remembers. So are `announce` and each key of `talk`."""
     controls: list[Control] = Field(default=["none"], min_length=1)
     announce: bool | None = None
     """None leaves it to each mode."""
@@ -82,7 +85,31 @@ class Study(OwnParts):
         return battles
 
     @model_validator(mode="after")
-    def _playable(self) -> Self:
+    def _as_trained_and_playable(self) -> Self:
+        remembered = self._remembered()
+        self.__dict__.update(remembered)
+        try:
+            self._require_playable()
+        except ValueError as error:
+            advice = f" The team's checkpoint was trained in {self.modes[0]}; --mode plays it in another."
+            raise ValueError(f"{error}{advice * ('modes' in remembered)}") from None
+        return self
+
+    def _remembered(self) -> dict[str, Any]:
+        """What the team's card fills in. Its announcement and talk count only if its mode is played."""
+        told, told_of_talk = self.model_fields_set, self.talk.model_fields_set | {"channel"}
+        kind, _, name = self.team.strip().partition(":") if isinstance(self.team, str) else ("py", "", "")
+        all_told = told >= {"modes", "announce"} and told_of_talk >= Talk.model_fields.keys()
+        card = read_card(os.path.expanduser(name)) if kind == "hf" and not all_told else None
+        if not card or not card.mode or (self.factorial and not MODES[card.mode].messages_per_seat):
+            return {}
+        if "modes" in told and card.mode not in self.modes:
+            return {}
+        keys = {"modes": [card.mode], "announce": None if self.factorial else card.announce}
+        talk = self.talk.model_copy(update=card.talk.model_dump(exclude=told_of_talk))
+        return {key: value for key, value in keys.items() if key not in told} | {"talk": talk}
+
+    def _require_playable(self) -> None:
         if self.partner is not None and any(MODES[mode].one_mind for mode in self.modes):
             raise ValueError("In central one player controls both seats, so it cannot have a partner.")
         self.require_used(self.modes)
@@ -91,7 +118,6 @@ class Study(OwnParts):
                 raise ValueError("The factorial crosses one mode, free-chat or one-message, with no-chat.")
             if self.announce is not None or self.controls != ["none"]:
                 raise ValueError("The factorial sets talk and announcement itself; drop announce and control.")
-        return self
 
     @property
     def _chat_modes(self) -> set[Mode]:
