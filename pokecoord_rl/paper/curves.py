@@ -26,9 +26,10 @@ def held_out_wins(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
         by_opponent: dict[str, list[dict[int, list[float]]]] = {}
         for run in runs:
             own: dict[str, dict[int, list[float]]] = {}
-            for step, _, _, summary in run.evaluations():
+            for step, _, _, summary, partner in run.evaluations():
                 result, opponent = summary["results"][0], player_name(summary["settings"]["opponent"]["spec"])
-                own.setdefault(opponent, {})[step] = [result["win_rate"], *result["ci95"]]
+                if not partner:
+                    own.setdefault(opponent, {})[step] = [result["win_rate"], *result["ci95"]]
             for opponent, points in own.items():
                 by_opponent.setdefault(opponent, []).append(points)
         for opponent, seeds in by_opponent.items():

@@ -1,10 +1,11 @@
 """All that can be found wrong with a recipe before a model loads."""
 
 import os
+from collections.abc import Sequence
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference import checkpoints
-from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.folder import RunFolder, short_name
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rl.collector import RolloutCollector
@@ -26,6 +27,18 @@ def _require_other_draws(recipe: Recipe, records: str) -> None:
             )
 
 
+def _require_strangers(strangers: Sequence[str]) -> None:
+    names: dict[str, str] = {}
+    for partner in strangers:
+        try:
+            parse_spec(partner, second=True)
+        except PokecoordError as error:
+            raise PokecoordError(f"evaluation.partners takes self or a player. {error}") from None
+        if (other := names.setdefault(short_name(partner), partner)) != partner:
+            shown = (name.partition("@http")[0] for name in (other, partner))
+            raise PokecoordError(f"evaluation.partners: {' and '.join(shown)} would share a folder. Rename one.")
+
+
 def checked_run(recipe: Recipe) -> tuple[Recipe, RunFolder, RolloutCollector]:
     """The recipe as its folder will go on with it."""
     folder = RunFolder(recipe.output_dir)
@@ -40,6 +53,7 @@ def check_inputs(recipe: Recipe) -> RolloutCollector:
         checkpoints.require(recipe.model)
     for opponent in recipe.evaluation.opponents:
         parse_spec(opponent, seat=recipe.seats.opponent)
+    _require_strangers(recipe.evaluation.strangers)
     if warm_start := recipe.warm_start:
         if warm_start.teacher:
             parse_spec(warm_start.teacher)
@@ -52,4 +66,5 @@ def check_inputs(recipe: Recipe) -> RolloutCollector:
         raise PokecoordError("vllm.start serves one machine. On several, give vllm.servers, as --vllm-nodes does.")
     if recipe.draws_per_step < ranks:
         raise PokecoordError(f"draws_per_step is {recipe.draws_per_step}, which leaves some of {ranks} ranks idle.")
-    return RolloutCollector(recipe, scorers=max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    scorers = max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    return RolloutCollector(recipe, scorers, recipe.evaluation.talk_value)

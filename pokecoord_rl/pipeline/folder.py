@@ -17,6 +17,7 @@ from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.pipeline.intact import require_intact
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.pipeline.saved_episodes import SavedEpisodes
+from pokecoord_rl.rl.settings import SELF
 from pokecoord_rl.version import with_this_software
 
 FORMAT_VERSION = 1
@@ -24,7 +25,10 @@ _LOGS = ("metrics.jsonl", "draws.jsonl")
 # These do not change what is learned, so a resumed run may change them.
 _FREE: Any = {"output_dir": True, "save_steps": True, "batch_tokens": True, "gradient_checkpointing": True}
 _FREE |= {"report_to": True, "wandb_project": True, "max_steps": True, "keep_episodes_mb": True}
-_FREE |= {"vllm": {"servers", "start", "shared_card", "concurrency"}, "evaluation": {"inline", "concurrency"}}
+_FREE |= {"vllm": {"servers", "start", "shared_card", "concurrency"}}
+_FREE |= {"evaluation": {"inline", "concurrency", "talk_value", "partners"}}
+_BESIDE = "+"
+"""Parts the opponent from the partner in the name of an evaluation's folder. No player's short name holds it."""
 
 
 class Evaluated(NamedTuple):
@@ -32,6 +36,12 @@ class Evaluated(NamedTuple):
     opponent: str
     folder: Path
     summary: dict[str, Any]
+    partner: str = ""
+    """Who took the second seat, if the checkpoint did not."""
+
+    @property
+    def matchup(self) -> str:
+        return f"beside {self.partner} " * bool(self.partner) + f"against {self.opponent}"
 
 
 class RunFolder:
@@ -157,8 +167,8 @@ class RunFolder:
     def metrics(self) -> list[dict[str, Any]]:
         return self.read("metrics.jsonl")
 
-    def evaluation(self, step: int, opponent: str) -> Path:
-        name = re.sub(r"[^\w.-]+", "_", opponent.partition(":")[2].partition("@http")[0]).strip("._")
+    def evaluation(self, step: int, opponent: str, partner: str = SELF) -> Path:
+        name = short_name(opponent) + ("" if partner == SELF else _BESIDE + short_name(partner))
         return self.path / "eval" / f"checkpoint-{step}" / name
 
     def evaluations(self) -> list[Evaluated]:
@@ -166,8 +176,14 @@ class RunFolder:
         found = []
         for path in self.path.glob("eval/checkpoint-*/*/summary.json"):
             step = int(path.parent.parent.name.removeprefix("checkpoint-"))
-            found.append(Evaluated(step, path.parent.name, path.parent, read_json(path)))
-        return sorted(found, key=lambda evaluated: evaluated[:2])
+            opponent, _, partner = path.parent.name.partition(_BESIDE)
+            found.append(Evaluated(step, opponent, path.parent, read_json(path), partner))
+        return sorted(found, key=lambda each: (each.step, each.partner, each.opponent))
+
+
+def short_name(player: str) -> str:
+    """As the folders of evaluations have it."""
+    return re.sub(r"[^\w.-]+", "_", player.partition(":")[2].partition("@http")[0]).strip("._")
 
 
 def _line(value: Mapping[str, Any]) -> bytes:

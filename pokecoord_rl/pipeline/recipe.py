@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from pokecoord_rl.config import Settings, UserPath, read_recipe, undotted, validate, with_overrides
 from pokecoord_rl.evaluate.study.settings import MAX_BATTLES
 from pokecoord_rl.files import read_json
+from pokecoord_rl.game.settings import Control
 from pokecoord_rl.inference.checkpoints import base_of
 from pokecoord_rl.inference.vllm.flags import training_flags
 from pokecoord_rl.plugins import fingerprint, import_function
-from pokecoord_rl.rl.settings import PlaySettings
+from pokecoord_rl.rl.settings import SELF, PlaySettings
 from pokecoord_rl.toy.settings import NANO, Nano
 from pokecoord_rl.train.settings import TrainerSettings
 
@@ -43,11 +44,35 @@ class WarmStart(Settings):
 class Evaluation(Settings):
     battles: int = Field(default=200, ge=0, le=MAX_BATTLES, multiple_of=2)
     opponents: list[str] = Field(default=["bot:max-damage"], min_length=1)
+    controls: list[Control] = Field(default=["none"], min_length=1)
+    """The arms in which a checkpoint plays beside itself."""
+    partners: list[str] = Field(default=[SELF], min_length=1)
+    """Any other than `self` takes the second seat, which in blind sight is the blind one, and plays heard only."""
     seed: int = 0
     temperature: NonNegativeFloat | None = None
     concurrency: int = Field(default=64, ge=1, le=4096)
     inline: bool = True
     """Off leaves the checkpoints to `pokecoord eval-checkpoints`."""
+    talk_value: bool = True
+    """Off saves the muted calls behind each step's `talk_value`."""
+
+    @field_validator("controls")
+    @classmethod
+    def _heard_comes_first(cls, controls: list[Control]) -> list[Control]:
+        """A study's first result is read as the checkpoint's own."""
+        if "none" not in controls:
+            raise ValueError("a control is measured against the team as it is heard, so list none too.")
+        return sorted(set(controls), key=get_args(Control).index)
+
+    @model_validator(mode="after")
+    def _controls_are_played(self) -> Self:
+        if len(self.controls) > 1 and SELF not in self.partners:
+            raise ValueError("controls are played beside self, so list self in partners too.")
+        return self
+
+    @property
+    def strangers(self) -> list[str]:
+        return [partner for partner in self.partners if partner != SELF]
 
 
 class Recipe(PlaySettings, TrainerSettings):
@@ -71,6 +96,14 @@ class Recipe(PlaySettings, TrainerSettings):
             raise ValueError("vLLM serves the base model from the start, so it cannot be built by this run.")
         return self
 
+    @model_validator(mode="after")
+    def _can_be_evaluated(self) -> Self:
+        if len(self.evaluation.controls) > 1 and not self.rules.talk.messages_per_seat:
+            raise ValueError(f"evaluation.controls act on messages, and {self.mode} has none.")
+        if self.evaluation.strangers and self.rules.talk.one_mind:
+            raise ValueError("In central mode one model plays both seats, so there are no evaluation.partners.")
+        return self
+
     def vllm_flags(self) -> list[str]:
         adapter = base_of(self.model) and read_json(Path(self.model) / "adapter_config.json")
         manners = self.manners().values()
@@ -79,7 +112,12 @@ class Recipe(PlaySettings, TrainerSettings):
         return training_flags(self.model, context, adapter["r"] if adapter else self.lora.r, self.bf16)
 
     def code_identity(self) -> dict[str, Any]:
-        others = [*self.evaluation.opponents, (self.warm_start.teacher if self.warm_start else None) or ""]
+        evaluation = self.evaluation
+        others = [
+            *evaluation.opponents,
+            *evaluation.strangers,
+            (self.warm_start.teacher if self.warm_start else None) or "",
+        ]
         functions = (name.removeprefix("py:") for name in others if name.startswith("py:"))
         return super().code_identity() | {
             f"py:{name}": fingerprint(import_function(name, "A py: player")) for name in functions

@@ -51,11 +51,11 @@ def _joined(points: Mapping[str, list[Point]]) -> dict[str, Series]:
 
 def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[str, Any]]) -> list[Chart]:
     wins, margins = defaultdict(list), defaultdict(list)
-    for step, opponent, _, summary in evaluations:
-        for result in summary["results"]:
-            name = f"{result['arm']} against {opponent}"
-            wins[name].append(Point(step, result["win_rate"], result["ci95"]))
-            margins[name].append(Point(step, result["hp_margin"], result["hp_margin_ci95"]))
+    for each in evaluations:
+        for result in each.summary["results"]:
+            name = f"{result['arm']} {each.matchup}"
+            wins[name].append(Point(each.step, result["win_rate"], result["ci95"]))
+            margins[name].append(Point(each.step, result["hp_margin"], result["hp_margin_ci95"]))
     charts = chart("Win rate", _ON_HELD_OUT, "step", _joined(wins), percent=True)
     charts += chart("HP margin", "The team's share of health left, less the foes'.", "step", _joined(margins))
     if spent := {line["step"]: line["model_tokens"] for line in lines if line.get("model_tokens")}:

@@ -127,15 +127,15 @@ def _training_report(folder: Path, room: int) -> str:
     run, viewer = RunFolder(folder), PackedBattles()
     evaluations, lines = run.evaluations(), run.metrics()
     # The viewer opens on the last of these: the newest checkpoint, against the benchmark's opponent.
-    for step, opponent, home, _ in sorted(evaluations, key=lambda each: (each.step, each.opponent == "max-damage")):
-        viewer.add_evaluation(f"step {step} against {opponent}", home, room // len(evaluations))
+    for each in sorted(evaluations, key=lambda each: (each.step, not each.partner, each.opponent == "max-damage")):
+        viewer.add_evaluation(f"step {each.step} {each.matchup}", each.folder, room // len(evaluations))
     results = []
     collaboration: dict[str, Any] = {}
-    for step, opponent, home, summary in sorted(evaluations, key=lambda evaluated: evaluated.opponent):
-        results += [(f"step {step}, {result['arm']}\nagainst {opponent}", result) for result in summary["results"]]
-        if step in (evaluations[0].step, evaluations[-1].step):
-            arms = _collaboration(home, summary)
-            collaboration |= {f"step {step}\n{arm}\nagainst {opponent}": column for arm, column in arms.items()}
+    for each in sorted(evaluations, key=lambda each: (each.partner, each.opponent)):
+        results += [(f"step {each.step}, {own['arm']}\n{each.matchup}", own) for own in each.summary["results"]]
+        if each.step in (evaluations[0].step, evaluations[-1].step):
+            arms = _collaboration(each.folder, each.summary)
+            collaboration |= {f"step {each.step}\n{arm}\n{each.matchup}": column for arm, column in arms.items()}
     gains = _gains(evaluations)
     return _render(
         "training.html",
@@ -170,13 +170,13 @@ def _collaboration(folder: Path, summary: Summary) -> dict[str, Any]:
 
 
 def _gains(evaluations: list[Evaluated]) -> list[dict[str, Any]]:
-    """The last checkpoint against the first, for each opponent and arm."""
+    """The last checkpoint against the first, for each partner, opponent and arm."""
     gains = []
-    for opponent in dict.fromkeys(evaluated.opponent for evaluated in evaluations):
-        first, *later = (evaluated for evaluated in evaluations if evaluated.opponent == opponent)
+    for matchup in dict.fromkeys(each.matchup for each in sorted(evaluations, key=lambda each: each.partner)):
+        first, *later = (evaluated for evaluated in evaluations if evaluated.matchup == matchup)
         for last in later[-1:]:
             for arm in (result["arm"] for result in last.summary["results"]):
-                labels = {"label": f"{arm} against {opponent}", "steps": (first.step, last.step)}
+                labels = {"label": f"{arm} {matchup}", "steps": (first.step, last.step)}
                 gains.append(labels | compare(first.folder, last.folder, arm))
     return gains
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from pokecoord_rl.evaluate.study.compare import compare
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.report.tables import change_rows, print_rows, say, table
+from pokecoord_rl.evaluate.study.compare import compare, talk_worth
+from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
+from pokecoord_rl.report.tables import change_rows, print_rows, say, span, table
+from pokecoord_rl.report.talk import CONTROLLED, WorthSeries, silence, worth_series
 from pokecoord_rl.report.wandb_mirror import Mirror
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes
 
-_SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate")
+_SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate", "talk_rate")
 _LINES_PER_RUN = 25
 _SAMPLE_TURNS = 3
 _WATCHED_STEPS = 10
@@ -27,7 +27,7 @@ class Progress(ExitStack):
         super().__init__()
         self._folder = folder
         self._step = folder.last_step
-        self._warned = False
+        self._warned = self._silent = False
         self._told = set(folder.path.glob("eval/*/*/summary.json"))
         self._mirror = self.enter_context(Mirror(folder))
 
@@ -49,6 +49,12 @@ class Progress(ExitStack):
                 "reward.value_model to builtin; with whole battles, try credit: turn."
             )
 
+    def _warn_of_silence(self, lines: Sequence[Mapping[str, Any]]) -> None:
+        """Once each time that the team falls silent."""
+        if (warning := silence(lines)) and not self._silent:
+            say(f"Warning: {warning}")
+        self._silent = bool(warning)
+
     def update(self) -> None:
         self._copy_to_wandb()
         steps, lines = self._folder.recipe().max_steps, self._folder.metrics()
@@ -58,12 +64,26 @@ class Progress(ExitStack):
             shown = [*_SHOWN, *(key for key in fresh[-1] if key.startswith(OWN))]
             known = {key: values for key in shown if (values := [n[key] for n in fresh if n.get(key) is not None])}
             means = ", ".join(f"{key} {sum(values) / len(values):.3f}" for key, values in known.items())
+            if valued := [line for line in fresh if line.get("talk_value") is not None]:
+                values, turns = ([line[key] for line in valued] for key in ("talk_value", "talk_turns"))
+                means += f", talk_value {fmean(values, turns):+.4f} over {sum(turns)} turns"
             say(f"step {self._step}/{steps}: {means}")
         self._warn_of_equal_groups(lines)
-        for step, opponent, home, summary in self._folder.evaluations():
-            if home / "summary.json" not in self._told:
-                self._told.add(home / "summary.json")
-                say(f"checkpoint-{step} wins {summary['results'][0]['win_rate']:.1%} against {opponent}")
+        self._warn_of_silence(lines)
+        for evaluated in self._folder.evaluations():
+            if evaluated.folder / "summary.json" not in self._told:
+                self._told.add(evaluated.folder / "summary.json")
+                say(_checkpoint_line(evaluated))
+
+
+def _checkpoint_line(evaluated: Evaluated) -> str:
+    wins = evaluated.summary["results"][0]["win_rate"]
+    controls = (
+        f"; {worth.controlled:.1%} {CONTROLLED[worth.control]}, a difference of {100 * worth.difference:+.1f} points "
+        f"({span(worth.ci95, '+.1f', 100)})"
+        for worth in talk_worth(evaluated.summary)
+    )
+    return f"checkpoint-{evaluated.step} wins {wins:.1%} {evaluated.matchup}{''.join(controls)}"
 
 
 def print_outcome(folder: RunFolder) -> None:
@@ -71,20 +91,82 @@ def print_outcome(folder: RunFolder) -> None:
         place = f"at checkpoint-{folder.last_step}" if folder.steps() else "in the warm start"
         say(f"Stopped {place}. The same command resumes.")
         return
-    by_opponent = groupby(sorted(folder.evaluations(), key=lambda each: each.opponent), lambda each: each.opponent)
-    series = [every for _, group in by_opponent if len(every := list(group)) > 1]
-    if series:
-        first, last = series[0][0], series[0][-1]
-        battles = first.summary["results"][0]["battles"]
-        say(f"\nCheckpoint {first.step} against checkpoint {last.step}, on the same {battles} held-out battles")
-        changes = ((every[0].opponent, compare(every[0].folder, every[-1].folder)) for every in series)
-        rows = ([opponent, *row] for opponent, change in changes for row in change_rows(change))
-        table(["Opponent", "", "Before", "After", "Difference", "paired 95% interval"], rows)
-        say(f"A conversation at checkpoint {last.step}:")
-        for call in next(read_episodes(last.folder)).calls:
-            if call.turn <= _SAMPLE_TURNS:
-                say(f"  turn {call.turn}, {call.seat}: {' '.join(call.reply.text.split())[-200:]}")
+    evaluations = folder.evaluations()
+    own = [each for each in evaluations if not each.partner]
+    _print_changes(own)
+    _print_strangers([each for each in evaluations if each.partner])
+    for series in worth_series(own):
+        _print_worth(series)
+    if evaluations:
+        _print_conversation((own or evaluations)[-1])
+    elif folder.recipe().evaluation.battles:
+        say(f"\nNo checkpoint has been evaluated. Run `pokecoord eval-checkpoints {folder.path}`.")
+    if warning := silence(folder.metrics()):
+        say(f"\nWarning: {warning}")
     say(f"\nThe run is in {folder.path}. See it with `pokecoord report {folder.path}`.")
+
+
+def _ends(evaluations: Sequence[Evaluated]) -> list[list[Evaluated]]:
+    """For each matchup, its first and its last evaluation, or its only one."""
+    by_matchup: dict[str, list[Evaluated]] = {}
+    for each in evaluations:
+        by_matchup.setdefault(each.matchup, []).append(each)
+    return [every[:1] + every[1:][-1:] for every in by_matchup.values()]
+
+
+def _print_changes(evaluations: Sequence[Evaluated]) -> None:
+    rows: dict[str, list[list[str]]] = {}
+    for first, *later in _ends(evaluations):
+        if not later:
+            say(f"\n{_checkpoint_line(first)}")
+            continue
+        change = compare(first.folder, later[0].folder, first.summary["results"][0]["arm"])
+        title = f"Checkpoint {first.step} against checkpoint {later[0].step}, on the same {change['battles']}"
+        rows.setdefault(title, []).extend([first.opponent, *row] for row in change_rows(change))
+    for title, own in rows.items():
+        say(f"\n{title} held-out battles")
+        table(["Opponent", "", "Before", "After", "Difference", "paired 95% interval"], own)
+
+
+def _print_strangers(evaluations: Sequence[Evaluated]) -> None:
+    results = [(each, each.summary["results"][0]) for ends in _ends(evaluations) for each in ends]
+    if results:
+        blind = ", which is blind" * (evaluations[0].summary["settings"]["sight"] == "blind")
+        say(f"Beside other partners, who take the second seat{blind}")
+        rows = (
+            [each.partner, each.opponent, str(each.step), f"{100 * own['win_rate']:.1f}", span(own["ci95"], ".1f", 100)]
+            for each, own in results
+        )
+        table(["Partner", "Opponent", "Checkpoint", "Wins (%)", "95% interval"], rows)
+
+
+def _print_worth(series: WorthSeries) -> None:
+    control, steps = CONTROLLED[series.control], list(series.by_step)
+    say(f"What talk is worth against {series.opponent}: heard less {control}, on the same {series.battles} battles")
+    rows = []
+    for step in dict.fromkeys([steps[0], steps[-1]]):
+        worth = series.by_step[step]
+        wins = (f"{100 * rate:.1f}" for rate in (worth.heard, worth.controlled))
+        name = f"After {step} steps" if step else "Before GRPO"
+        rows.append([name, *wins, f"{100 * worth.difference:+.1f}", span(worth.ci95, "+.1f", 100)])
+    if len(steps) > 1:
+        gained, ci95 = series.gained()
+        rows.append(["Change", "", "", f"{100 * gained:+.1f}", span(ci95, "+.1f", 100)])
+    table(["", "Wins heard (%)", f"Wins {control} (%)", "Points", "paired 95% interval"], rows)
+
+
+def _print_conversation(evaluated: Evaluated) -> None:
+    """From the first message of the first heard battle that has one, however that battle went."""
+    heard = evaluated.summary["results"][0]
+    spoke = bool(heard["metrics"]["messages_per_turn"])
+    episode = next(e for e in read_episodes(evaluated.folder) if e.arm == heard["arm"] and (e.messages or not spoke))
+    start = next((call.turn for call in episode.calls if call.message), 1)
+    if not spoke and episode.rules.talk.messages_per_seat:
+        say(f"At checkpoint {evaluated.step} the team sent no message in {heard['battles']} battles.")
+    say(f"A conversation at checkpoint {evaluated.step}:")
+    for call in episode.calls:
+        if start <= call.turn < start + _SAMPLE_TURNS:
+            say(f"  turn {call.turn}, {call.seat}: {' '.join(call.reply.text.split())[-200:]}")
 
 
 def print_dry_run(estimate: dict[str, Any]) -> None:

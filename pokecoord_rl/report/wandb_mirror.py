@@ -51,7 +51,7 @@ class Mirror(ExitStack):
             if line[STEP] not in self._steps:
                 self._log(line | _samples_row(self._folder, line[STEP], save_steps))
         for evaluated in self._folder.evaluations():
-            if (evaluated.step, evaluated.opponent) not in self._evaluations:
+            if (evaluated.step, evaluated.folder.name) not in self._evaluations:
                 self._log(_evaluation_row(evaluated))
 
     def _open(self, wait_seconds: float) -> bool:
@@ -162,5 +162,5 @@ def _evaluation_row(evaluated: Evaluated) -> dict[str, Any]:
         "conversations": wandb.Table(_TABLE_COLUMNS, calls),
         "battle": wandb.Html(battle_page(episodes[0]), inject=False, data_is_not_path=True),
     }
-    row = {eval_key(evaluated.opponent, name): value for name, value in figures.items()}
-    return row | {EVAL_STEP: evaluated.step, _OPPONENT: evaluated.opponent}
+    row = {eval_key(evaluated.folder.name, name): value for name, value in figures.items()}
+    return row | {EVAL_STEP: evaluated.step, _OPPONENT: evaluated.folder.name}

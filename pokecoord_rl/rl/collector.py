@@ -18,12 +18,13 @@ from pokecoord_rl.players.seats import Place
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.rl.credit import find_rule
 from pokecoord_rl.rl.experience import Experience
-from pokecoord_rl.rl.figures import add_group
+from pokecoord_rl.rl.figures import add_group, add_talk
 from pokecoord_rl.rl.group import Group
 from pokecoord_rl.rl.rewards import reward_function
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.rl.settings import PlaySettings
 from pokecoord_rl.rl.starts import scripted_start
+from pokecoord_rl.rl.talk_value import TalkTurn, talk_turns
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup
@@ -42,7 +43,7 @@ Policy = Mapping[Place, Player]
 class RolloutCollector(ExitStack):
     """Everything that a recipe needs to play, but the policy. Making one checks all of it."""
 
-    def __init__(self, settings: PlaySettings, scorers: int = 1) -> None:
+    def __init__(self, settings: PlaySettings, scorers: int = 1, talk_value: bool = True) -> None:
         super().__init__()
         self._settings = settings
         self._rule, self._reward = find_rule(settings.credit), reward_function(settings.reward)
@@ -52,6 +53,8 @@ class RolloutCollector(ExitStack):
         self._puzzles = read_training_puzzles(Path(puzzles)) if puzzles else []
         value_model = read_value_model(settings.reward.value_model) if settings.reward.value_model else None
         self._playout = Playout(settings.forks.turns, settings.forks.script, value_model)
+        judged = self._playout._replace(value_model=value_model or read_value_model())
+        self._talk_playout = judged if talk_value else None
         self.worker, self._scorer = self.enter_context(Worker()), self.enter_context(Scorer(scorers))
         self.pool = tuple(read_teams(self.worker, Path(settings.teams))) if settings.teams else ()
         self._others: dict[tuple[Place, str], Player] = {}
@@ -108,14 +111,21 @@ class RolloutCollector(ExitStack):
         ]
         batch = [Experience(draws=list(range(step * size, (step + 1) * size)[rank::ranks])) for step in steps]
         groups = [(each, self.group(n, policies[n % len(policies)])) for each in batch for n in each.draws]
-        compared = asyncio.run(together(self._rule(group) for _, group in groups))
-        for (experience, group), comparisons in zip(groups, compared, strict=True):
+        compared, talked = asyncio.run(self._play_groups([group for _, group in groups]))
+        for (experience, group), comparisons, turns in zip(groups, compared, talked, strict=True):
             for comparison in comparisons:
                 self._add_samples(experience, group, comparison)
             add_group(experience, group, self._own_metrics)
+            add_talk(experience, turns)
             if self._settings.keep_episodes_mb:
                 experience.episodes.append(b"".join(map(to_line, group.episodes)))
         return batch
+
+    async def _play_groups(self, groups: Sequence[Group]) -> tuple[list[list[Comparison]], list[list[TalkTurn]]]:
+        compared = await together(map(self._rule, groups))
+        # The muted calls come last, all at once. Among the rule's calls they would change the sampler's batches,
+        # and so its rounding, and so what is trained.
+        return compared, await together(talk_turns(group, self._talk_playout) for group in groups)
 
     def _add_samples(self, experience: Experience, group: Group, comparison: Comparison) -> None:
         spread = fmean(credit.advantage**2 for credit in comparison) ** 0.5

@@ -7,12 +7,15 @@ from pokecoord_rl.analysis import metrics
 from pokecoord_rl.analysis.own_metrics import OwnMetrics
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.group import Group
+from pokecoord_rl.rl.talk_value import TalkTurn
 
 OWN = "own/"
 """What the name of a user's metric starts with."""
 _RATIOS = {
     "reward": ("reward", "branches"),
     "lead_on_script": ("lead", "decisions"),
+    "talk_value": ("talk_value", "valued_turns"),
+    "talk_rate": ("spoken_turns", "talk_turns"),
     "win_rate": ("wins", "battles"),
     "hp_margin": ("margin", "battles"),
     "equal_groups": ("equal", "comparisons"),
@@ -41,6 +44,12 @@ def add_group(experience: Experience, group: Group, own_metrics: OwnMetrics) -> 
                 experience.add(**{OWN + name: value, f"battles/{name}": 1})
 
 
+def add_talk(experience: Experience, turns: Sequence[TalkTurn]) -> None:
+    values = [turn.value for turn in turns if turn.value is not None]
+    spoken = sum(turn.spoke for turn in turns)
+    experience.add(talk_turns=len(turns), spoken_turns=spoken, valued_turns=len(values), talk_value=sum(values))
+
+
 def figures(experiences: Sequence[Experience], own_names: Iterable[str] = ()) -> dict[str, float | None]:
     """Over all ranks."""
     total, collaboration = Experience(), Counter[str]()
@@ -50,4 +59,4 @@ def figures(experiences: Sequence[Experience], own_names: Iterable[str] = ()) ->
     ratios, sums = _RATIOS | {OWN + name: (OWN + name, f"battles/{name}") for name in own_names}, total.sums
     rates = {name: sums[part] / sums[whole] if sums[whole] else None for name, (part, whole) in ratios.items()}
     rates |= {f"collab/{name}": rate for name, rate in metrics.rates(collaboration).items()}
-    return rates | {"call_tokens": int(sums["call_tokens"])}
+    return rates | {name: int(sums[name]) for name in ("talk_turns", "call_tokens")}

@@ -1,9 +1,11 @@
 """One draw from one side, and the ways in which a credit rule can play it."""
 
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.talk import TalkState
@@ -13,7 +15,24 @@ from pokecoord_rl.rollout.loop import Brancher, Lineup, play
 from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, Scorer, Standing
 from pokecoord_rl.sim.worker import Worker
-from pokecoord_rl.types import Branch, Episode, TeamTurn
+from pokecoord_rl.types import Branch, Call, Episode, Observation, TeamTurn
+
+
+class PlayedTurn(NamedTuple):
+    """A team turn that a battle went on with."""
+
+    opening: TalkState
+    played: TalkState
+    foes: Mapping[str, str]
+    """Their commands."""
+
+
+class PlayRecord(NamedTuple):
+    """What it takes to play a group's turns again with the same random numbers."""
+
+    asked: dict[Call, Observation]
+    battles: list[tuple[Sequence[str], list[PlayedTurn]]]
+    """Input logs, each with its turns. Of `play_battles`, only the first battle is here."""
 
 
 @dataclass
@@ -39,13 +58,37 @@ class Group:
     leads: list[float] = field(default_factory=list)
     """For each forked decision, the branches' mean reward less that of the script's own choices."""
 
+    @cached_property
+    def record(self) -> PlayRecord:
+        return PlayRecord({}, [])
+
     async def _play(self, number: int, brancher: Brancher | None = None) -> Episode:
         battle = Battle(self.worker, self.inputs)
         last_turn = battle.turn + self.turns - 1 if self.turns and brancher else math.inf
-        seed, teams = derive(self.seed, number), (self.team, self.foes)
-        return await play(
-            battle, self.side, *teams, seed, draw=self.draw, brancher=brancher, until=lambda now: now.turn > last_turn
+        seed, teams, turns = derive(self.seed, number), (self.team, self.foes), list[PlayedTurn]()
+
+        async def noted(ours: TalkState, theirs: TalkState) -> TalkState:
+            opening = ours.copy()
+            played = await (brancher(ours, theirs) if brancher else self._finish(ours, seed))
+            if opening.waiting:
+                turns.append(PlayedTurn(opening, played, theirs.commands))
+            return played
+
+        episode = await play(
+            battle, self.side, *teams, seed, draw=self.draw, brancher=noted, until=lambda now: now.turn > last_turn
         )
+        if number == 0:
+            self.record.battles.append((episode.input_log, turns))
+        return episode
+
+    async def _answer(self, state: TalkState, seed: int) -> None:
+        obs = state.observe(seed)
+        self.record.asked[await self.team.answer(state, seed)] = obs
+
+    async def _finish(self, state: TalkState, seed: int) -> TalkState:
+        while state.waiting:
+            await self._answer(state, seed)
+        return state
 
     async def play_battles(self) -> list[Branch]:
         """`size` whole battles from the same start."""
@@ -59,12 +102,12 @@ class Group:
 
     async def decide(self, state: TalkState, *label: object) -> TalkState:
         """A finished copy of the team turn. Equal labels sample with equal random numbers."""
-        return await self.team.decide(state.copy(), derive(self.seed, *label))
+        return await self._finish(state.copy(), derive(self.seed, *label))
 
     async def reply(self, state: TalkState, *label: object) -> TalkState:
         """A copy of the team turn that is one call further."""
         further = state.copy()
-        await self.team.answer(further, derive(self.seed, *label))
+        await self._answer(further, derive(self.seed, *label))
         return further
 
     async def talk(self, state: TalkState, *label: object) -> TalkState:

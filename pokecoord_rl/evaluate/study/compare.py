@@ -1,7 +1,7 @@
 """Two finished runs on the same draws, such as a model before and after training."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pokecoord_rl.analysis import stats
 from pokecoord_rl.config import differences
@@ -35,6 +35,38 @@ def compare(
         "win_rate": _change(before.wins.mean(), after.wins.mean(), stats.rate_difference(after.shares, before.shares)),
         "hp_margin": _change(before.margins.mean(), after.margins.mean(), margin),
     }
+
+
+class TalkWorth(NamedTuple):
+    """The win rates of a team as it is heard and under a control, on the same draws."""
+
+    control: str
+    heard: float
+    controlled: float
+    difference: float
+    ci95: list[float]
+
+
+def talk_worth(summary: Summary) -> list[TalkWorth]:
+    """For each control of a checkpoint's study, which has one mode and the heard arm first."""
+    heard, *others = summary["results"]
+    pairs = {row["b"]: row for row in summary["differences"] if row["a"] == heard["arm"]}
+    return [
+        TalkWorth(each["control"], heard["win_rate"], each["win_rate"], pair["difference"], pair["ci95"])
+        for each in others
+        if each["control"] != "none" and (pair := pairs[each["arm"]])
+    ]
+
+
+def worth_gained(before_dir: Path, after_dir: Path, control: str) -> stats.Estimate:
+    """How far that difference moved between two checkpoints of a run, paired by draw."""
+    worths = []
+    for folder in (before_dir, after_dir):
+        results = read_summary(folder)["results"]
+        arms = {each["control"]: each for each in results}
+        heard, controlled = (read_tally(folder, arms[key]["arm"], arms[key]["battles"]) for key in ("none", control))
+        worths.append(heard.shares - controlled.shares)
+    return stats.mean_estimate(worths[1] - worths[0], bound=2.0, step=0.5)
 
 
 def _arm(folder: Path, summary: Summary, wanted: str | None) -> str:
