@@ -25,6 +25,8 @@ class WarmStart(Settings):
     records: UserPath | None = None
     replies_per_call: int = Field(default=1, ge=1, le=1024)
     """A bot can be asked each question several times. The replies share their prompt, so they cost little."""
+    requests_per_message: int = Field(default=0, ge=0, le=1024)
+    """Wherever a seat heard a message, it also learns to obey this many random requests, in varied English."""
     only_wins: bool = False
     epochs: PositiveFloat = 1
     rows_per_step: PositiveInt = 16
@@ -73,6 +75,12 @@ class Evaluation(Settings):
     @property
     def strangers(self) -> list[str]:
         return [partner for partner in self.partners if partner != SELF]
+
+    @property
+    def battles_per_checkpoint(self) -> int:
+        """A swapped battle needs another, to take its messages from."""
+        own = len(self.controls) + ("swap" in self.controls) if SELF in self.partners else 0
+        return self.battles * len(self.opponents) * (own + len(self.strangers))
 
 
 class Recipe(PlaySettings, TrainerSettings):

@@ -1,9 +1,6 @@
 """Supervised training on recorded battles, a bot's or a larger model's, in the recipe's own wording."""
 
-import asyncio
-import re
 import shutil
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,52 +12,22 @@ from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.game.prompts.labels import brief_label, compact_label
-from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.pipeline.lessons import lessons
 from pokecoord_rl.pipeline.recipe import Recipe, WarmStart
-from pokecoord_rl.players.bots import SCRIPTS
-from pokecoord_rl.rl.rows import Row, Sample, build_rows
+from pokecoord_rl.rl.rows import Row, build_rows
 from pokecoord_rl.rollout.records import read_episodes
-from pokecoord_rl.rollout.reenact import reenact
-from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.toy.muon import Muon
 from pokecoord_rl.train.packing.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.saving import NamesFailedWrites
 from pokecoord_rl.train.step_bar import StepBar
-from pokecoord_rl.types import Episode, Observation, Tokens
 
 WARM_START = "warm-start"
 UNFINISHED = "unfinished"
 """The folder of the checkpoints, inside the warm start's."""
 _COMPLETE = "complete"
-
-
-def _reworded(obs: Observation, reply: str, style: Style) -> str:
-    """A tiny model cannot tie a bare number to its option, so in a short wording it learns to choose by name."""
-    number = re.fullmatch(r"CHOOSE (\d+)", reply)
-    if style.wording == "full" or style.template or not number or not 1 <= int(number[1]) <= len(obs.view.options):
-        return reply
-    command, label = ("Choose", brief_label) if style.wording == "brief" else ("CHOOSE", compact_label)
-    return f"{command} {label(obs.view, obs.view.options[int(number[1]) - 1], style.hints)}"
-
-
-def lessons(
-    worker: Worker, episode: Episode, styles: Sequence[Style], settings: WarmStart, chat: Chat
-) -> Iterator[Sample]:
-    """The valid replies of a battle, in the student's tokens."""
-    script = SCRIPTS.get((settings.teacher or "").removeprefix("bot:"))
-    for obs, reply, style, call in asyncio.run(reenact(worker, episode, styles, _reworded)):
-        if call.error:
-            continue
-        prompt, texts = chat.encode(reply.asked).ids, [reply.text]
-        if script:
-            again = (obs._replace(seed=derive(obs.seed, n)) for n in range(1, settings.replies_per_call))
-            texts += [_reworded(obs, script(each, style.hints), style) for each in again]
-        for completion in map(chat.completion, texts):
-            yield Sample(Tokens(prompt, completion, (0.0,) * len(completion)), 1)
 
 
 class _Trainer(NamesFailedWrites, SFTTrainer):
@@ -91,7 +58,8 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
     """Goes on from its last checkpoint, if it has one. False if it was asked to stop before the end."""
     out = folder.path / WARM_START
     chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
-    if settings.replies_per_call == 1:  # a row is then one conversation, so that `rows_per_step` of them fit in memory
+    if settings.replies_per_call == 1 and not settings.requests_per_message:
+        # A row is then one conversation, so that `rows_per_step` of them fit in memory.
         merging = merging._replace(width=None)
     styles = [manner.style for place, manner in recipe.manners().items() if place != "opponent"]
     with Worker() as worker:

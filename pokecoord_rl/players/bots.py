@@ -19,6 +19,7 @@ from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tactics import Tactic, partner_tactics, tactics
 from pokecoord_rl.game.state.view import View
 from pokecoord_rl.players.search.talking import search
+from pokecoord_rl.players.teachers.apprentice import apprentice, reckoner
 from pokecoord_rl.toy.teacher import babbler
 from pokecoord_rl.types import Observation, Reply
 
@@ -144,6 +145,8 @@ SCRIPTS: dict[str, Script] = {
     "talker": talker,
     "babbler": babbler,
     "novice": novice,
+    "apprentice": apprentice,
+    "reckoner": reckoner,
     "eager-tera": eager_tera,
     "wary": wary,
     "guide": guide,

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable
+from statistics import fmean
 
 from pokecoord_rl.analysis.own_metrics import finite
+from pokecoord_rl.game.prompts.mentions import mentions
+from pokecoord_rl.game.state.view import PARTNER
 from pokecoord_rl.plugins import import_function
 from pokecoord_rl.rl.settings import Reward
-from pokecoord_rl.types import Call, Episode
+from pokecoord_rl.types import Call, Episode, TeamTurn
 
 
 def reward_function(weights: Reward) -> Callable[[Episode], float]:
@@ -21,6 +24,7 @@ def reward_function(weights: Reward) -> Callable[[Episode], float]:
             + weights.hp_margin * episode.hp_margin
             + weights.invalid_reply * episode.invalid_replies
             + weights.misquoted_option * sum(map(_misquotes, episode.calls))
+            + (weights.no_request_followed and weights.no_request_followed * _share_unheeded(episode))
             + weights.thousand_tokens * tokens / 1000
         )
 
@@ -30,3 +34,22 @@ def reward_function(weights: Reward) -> Callable[[Episode], float]:
 def _misquotes(call: Call) -> bool:
     named = re.fullmatch(r"choose (?!\d+\W*$)(.+)", call.reply.text.strip(), re.IGNORECASE)
     return bool(named and call.reply.prompt and not call.error and f". {named[1]}\n" not in call.reply.prompt.user)
+
+
+def _share_unheeded(episode: Episode) -> float:
+    """Of the turns in which both seats were asked. A share, so that a short battle earns no more than a long one."""
+    both = [team_turn for team_turn in episode.team_turns if len({call.seat for call in team_turn.calls}) == 2]
+    return 1 - fmean(map(_follows_a_request, both)) if both else 0
+
+
+def _follows_a_request(team_turn: TeamTurn) -> bool:
+    """Only the last message that reached a seat counts, and the last move in it, so listing them all earns nothing."""
+    last: dict[str, str] = {}
+    for call in team_turn.calls:
+        if call.option and not call.fallback and call.seat in last:
+            request = mentions(last[call.seat], (), call.moves)[1]
+            if request and request.matches(call.option.move, call.option.target):
+                return True
+        if call.delivered is not None:
+            last[PARTNER[call.seat]] = call.delivered
+    return False

@@ -24,6 +24,8 @@ class Reward(Settings):
     invalid_reply: float = 0
     misquoted_option: float = 0
     """For a choice by name that is not a line of the prompt, as when it makes up the hint before the name."""
+    no_request_followed: float = 0
+    """For a team turn in which neither seat plays a move that the other asked for. It biases training on purpose."""
     thousand_tokens: float = 0
     function: Function | None = None
     """From an episode to a number, which is added."""

@@ -12,9 +12,9 @@ from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.rollout.loop import Dictated, commands_at, play
 from pokecoord_rl.sim.worker import SEATS, Worker
-from pokecoord_rl.types import Call, Episode, Observation, Reply
+from pokecoord_rl.types import Call, Episode, Observation, Prompt, Reply
 
-Rewrite = Callable[[Observation, str, Style], str]
+Rewrite = Callable[[Prompt, str], str]
 
 
 class Reenacted(NamedTuple):
@@ -49,14 +49,15 @@ class _RecordedTeam:
         while state.waiting:
             obs, call = state.observe(seed), next(self.calls)
             style = self.styles[place_of(state.mind(call.seat))]
-            reply = Reply(self.rewrite(obs, call.reply.text, style), compose(obs, style))
+            prompt = compose(obs, style)
+            reply = Reply(self.rewrite(prompt, call.reply.text), prompt)
             self.done.append(Reenacted(obs, reply, style, call))
             state.obey(obs, reply, _command(obs, call))
         return state
 
 
 async def reenact(
-    worker: Worker, episode: Episode, styles: Sequence[Style], rewrite: Rewrite = lambda obs, text, style: text
+    worker: Worker, episode: Episode, styles: Sequence[Style], rewrite: Rewrite = lambda prompt, text: text
 ) -> list[Reenacted]:
     """Each call of a recorded team. `styles` are of its first and second seat. `rewrite` may reword a reply."""
     team = _RecordedTeam(episode.rules, iter(episode.calls), styles, rewrite)

@@ -10,9 +10,8 @@ from pokecoord_rl.game.state.threats import GUARDS, blocked, partner_guards
 from pokecoord_rl.game.state.view import View
 
 RULES = (
-    "Win this Pokémon battle with your partner. A percentage is the HP that an attack would take from the foes, less "
-    "what it would take from your team, or the HP that a guard would save. A switch shows the newcomer's attack. "
-    "Reply with Say and a message, or Choose and an option."
+    "Win this Pokémon battle with your partner. A percentage is the damage that an option would deal or block. "
+    "Say a message, or Choose an option."
 )
 SAY, CHOOSE, talk_text = brief.SAY, brief.CHOOSE, brief.talk_text
 

@@ -1,16 +1,18 @@
 """Finds a plan and a request in a message, by the moves that it names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from pokecoord_rl.game.state import dex
+from pokecoord_rl.game.state.options import Option
 
 _CLAUSES = re.compile(r"[.;!?\n]|(?:,| and| while| so| if| but| then)(?= +(?:I|you)\b)", re.IGNORECASE)
 _NEGATION = re.compile(r"n['’]t\b|\b(?:not|never|avoid|dont)\b", re.IGNORECASE)
 _PERSON = re.compile(r"\b(?:(I|my|me)|you|your|please)\b", re.IGNORECASE)
 _PLACE = re.compile(r"\b(left|right)\b(?! now)", re.IGNORECASE)
+_TERA = re.compile(r"\btera(?:stall?ize)?\b(?! ?(?:blast|starstorm))", re.IGNORECASE)
 
 
 class Mention(NamedTuple):
@@ -46,3 +48,10 @@ def mentions(message: str, own: Collection[str], partners: Collection[str]) -> t
             else:
                 plan = mention
     return plan, request
+
+
+def requested(message: str, options: Sequence[Option]) -> list[Option]:
+    """The listener's options that do as a message asks. Tera counts only where the listener has the choice."""
+    request = mentions(message, (), [option.move for option in options if option.move])[1]
+    fitting = [option for option in options if request and request.matches(option.move, option.target)]
+    return [option for option in fitting if option.tera == bool(_TERA.search(message))] or fitting

@@ -1,0 +1,1 @@
+"""Bots that show a small model the form of replies in a warm start."""
