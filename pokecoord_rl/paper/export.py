@@ -12,6 +12,7 @@ from pokecoord_rl.files import HeldFolder
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.paper.inert import for_csv
 from pokecoord_rl.paper.tidy import Cells, Table, battle_cells, read_dataframe, sources
+from pokecoord_rl.rl.settings import SELF
 from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.rollout.reenact import reenact
 from pokecoord_rl.sim.worker import Worker
@@ -32,7 +33,8 @@ def export(run: Path, out: Path, format: Format = "csv", only_wins: bool = False
                 else:
                     frame.astype(object).map(for_csv).to_csv(file, index=False, encoding="utf-8-sig")
         with folder.replacing(CHAT) as file:
-            for _, source in sources(run):
+            # Another partner's replies are not the trained team's.
+            for source in (source for shared, source in sources(run) if shared.get("partner", SELF) == SELF):
                 chosen = (episode for episode in read_episodes(source) if episode.result == 1 or not only_wins)
                 examples = (example for episode in chosen for example in _chat_examples(episode, worker))
                 file.writelines(orjson.dumps(example, option=orjson.OPT_APPEND_NEWLINE) for example in examples)

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -14,10 +15,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.files import write_bytes
 from pokecoord_rl.game.prompts.quoting import printable
-from pokecoord_rl.paper.curves import Curves, held_out_wins, training_figure
+from pokecoord_rl.paper.curves import Curves, held_out_wins, held_out_worth, training_figure
 from pokecoord_rl.paper.runs import Evaluation, evaluations_in, seed_groups
 
-Kind = Literal["wins", "tokens", "learning", "reward"]
+Kind = Literal["wins", "tokens", "learning", "reward", "talk", "talk-value"]
 Panel = Callable[[Axes], None]
 _FORMATS = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 """Without a date, the same runs give the same file."""
@@ -25,6 +26,8 @@ _STYLE: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "poke
 _STYLE |= {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
 _MARKERS = "osD^vP<X"
 _NEEDS = {"wins": "a study", "tokens": "a study with token counts", "learning": "evaluated checkpoints"}
+_NEEDS |= {"talk": "checkpoints evaluated with evaluation.controls", "talk-value": "steps with a talk_value"}
+_COLUMNS = 3
 
 
 def plot(folders: Sequence[Path], out: Path, kinds: Sequence[Kind] = ()) -> None:
@@ -39,9 +42,11 @@ def plot(folders: Sequence[Path], out: Path, kinds: Sequence[Kind] = ()) -> None
             )
     panels = [available[kind] for kind in kinds or get_args(Kind) if kind in available]
     with matplotlib.rc_context(_STYLE):
-        figure, data = Figure(figsize=(4.6 * len(panels), 3.5), layout="constrained"), io.BytesIO()
-        for panel, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
-            panel(axes)
+        rows = ceil(len(panels) / _COLUMNS)
+        columns = ceil(len(panels) / rows)
+        figure, data = Figure(figsize=(4.6 * columns, 3.5 * rows), layout="constrained"), io.BytesIO()
+        for place, panel in enumerate(panels, 1):
+            panel(axes := figure.add_subplot(rows, columns, place))
             axes.grid(axis="y", alpha=0.3)
             # Given outright, since matplotlib passes over a label that starts with an underscore.
             handles = [each for each in (*axes.containers, *axes.lines) if each.get_label().startswith(" ")]
@@ -62,11 +67,15 @@ def _panels(folders: Sequence[Path]) -> dict[str, Panel]:
     if any(result["prompt_tokens_per_battle"] is not None for each in studies for result in each.results):
         panels["tokens"] = partial(_tokens, labelled)
     if wins := held_out_wins(groups):
-        panels["learning"] = partial(_curves, wins, "Held-out battles won", True)
+        panels["learning"] = partial(_shares, wins, "Held-out battles won")
     if lead := training_figure(groups, "lead_on_script"):
         panels["reward"] = partial(_curves, lead, "Reward less the script's", False)
     elif reward := training_figure(groups, "reward"):
         panels["reward"] = partial(_curves, reward, "Reward", False)
+    if worth := held_out_worth(groups):
+        panels["talk"] = partial(_in_points, worth, "Held-out wins from talk, in points", True)
+    if value := training_figure(groups, "talk_value"):
+        panels["talk-value"] = partial(_in_points, value, "Value of a turn's talk, in points", False)
     return panels
 
 
@@ -109,13 +118,21 @@ def _tokens(studies: dict[str, Evaluation], axes: Axes) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def _curves(curves: Curves, title: str, is_share: bool, axes: Axes) -> None:
+def _curves(curves: Curves, title: str, has_intervals: bool, axes: Axes) -> None:
     for label, curve in curves.items():
         (line,) = axes.plot(curve.index, curve["mean"], marker="o", markersize=3, label=f" {label}")
         axes.fill_between(curve.index, curve["low"], curve["high"], color=line.get_color(), alpha=0.2, linewidth=0)
-    band = "the seeds' range" + ", or one seed's 95% interval" * is_share
+    band = "the seeds' range" + ", or one seed's 95% interval" * has_intervals
     axes.set(xlabel=f"Step (a band is {band})", ylabel=title)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if is_share:
-        axes.set_ylim(0, 1)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _shares(curves: Curves, title: str, axes: Axes) -> None:
+    _curves(curves, title, True, axes)
+    axes.set_ylim(0, 1)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _in_points(curves: Curves, title: str, has_intervals: bool, axes: Axes) -> None:
+    _curves({label: 100 * curve for label, curve in curves.items()}, title, has_intervals, axes)
+    axes.axhline(0, color="grey", linewidth=0.8)

@@ -22,10 +22,14 @@ class Evaluation(NamedTuple):
     """Of the checkpoint, in a training run."""
     folder: Path
     summary: Summary
+    partner: str = ""
+    """Who took the second seat beside that checkpoint, if it did not."""
 
     @property
     def team(self) -> str:
-        return team_name(self.summary) if self.step is None else f"{self.run}, step {self.step}"
+        if self.step is None:
+            return team_name(self.summary)
+        return f"{self.run}, step {self.step}" + f" with {self.partner}" * bool(self.partner)
 
     @property
     def opponent(self) -> str:
@@ -61,7 +65,9 @@ def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
         if not is_training_run(folder):
             yield Evaluation(name, None, folder, read_summary(folder))
             continue
-        yield from (Evaluation(name, each.step, each.folder, each.summary) for each in RunFolder(folder).evaluations())
+        for each in RunFolder(folder).evaluations():
+            partner = each.partner and player_name(each.summary["settings"]["partner"]["spec"])
+            yield Evaluation(name, each.step, each.folder, each.summary, partner)
 
 
 def require_evaluations(folders: Sequence[Path]) -> list[Evaluation]:

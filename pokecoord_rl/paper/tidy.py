@@ -12,6 +12,7 @@ from pokecoord_rl.errors import PokecoordError, nearest
 from pokecoord_rl.evaluate.study.folder import SUMMARY
 from pokecoord_rl.evaluate.talk.annotate import stored_reader
 from pokecoord_rl.paper.runs import is_training_run, require_evaluations
+from pokecoord_rl.rl.settings import SELF
 from pokecoord_rl.rollout.records import read_episodes, result_name
 from pokecoord_rl.types import Episode
 
@@ -49,7 +50,15 @@ def sources(path: Path) -> list[tuple[Cells, Path]]:
     """The record files of a study or of a training run's evaluations, each with what its rows have in common."""
     if not is_training_run(path) and not (path / SUMMARY).exists():
         return [({}, path)]
-    return [({"step": each.step, "opponent": each.opponent}, each.folder) for each in require_evaluations([path])]
+    evaluations = require_evaluations([path])
+    mixed = any(each.partner for each in evaluations)
+    return [
+        (
+            {"step": each.step, "opponent": each.opponent} | ({"partner": each.partner or SELF} if mixed else {}),
+            each.folder,
+        )
+        for each in evaluations
+    ]
 
 
 def battle_cells(episode: Episode) -> Cells:
@@ -57,7 +66,7 @@ def battle_cells(episode: Episode) -> Cells:
 
 
 def read_dataframe(path: str | Path, table: Table = "battles") -> pd.DataFrame:
-    """Of a study's folder, a `battles.jsonl` or a training run. The tables join on `step` to `side`."""
+    """Of a study's folder, a `battles.jsonl` or a training run. The tables join on `step` to `side`, and `partner`."""
     if table not in _COLUMNS:
         raise PokecoordError(f"Unknown table {table!r}. {nearest(table, _COLUMNS)}")
     rows = []

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pokecoord_rl.analysis.metrics import METRICS
-from pokecoord_rl.paper.curves import held_out_wins
+from pokecoord_rl.paper.curves import Curves, held_out_wins, held_out_worth
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.charts import Chart, Point, Series, chart
+from pokecoord_rl.report.talk import WorthSeries
 
 HEADLINES = {
     "lead_on_script": "The policy's reward less that of a fixed script in the same positions. Above 0 it plays better.",
+    "talk_value": "The chance of winning after a turn as it was heard, less that after it muted. 0.01 is one point.",
+    "talk_rate": "Of the team turns in which the policy could talk, the share in which it sent a message.",
     "reward": "The mean reward of what was played in the step.",
     "win_rate": "Of the step's few training battles, so it is noisy.",
     "hp_margin": "The team's share of health left, less the foes', in the step's battles.",
@@ -19,6 +22,7 @@ HEADLINES = {
 _OTHERS = {
     "entropy": "Per sampled token, in nats. Near 0 the policy has stopped exploring.",
     "equal_groups": "The share of comparisons in which all rewards were equal, and which so taught nothing.",
+    "talk_turns": "The team turns in which the team could talk. The step's talk value and talk rate rest on them.",
     "kl": "The divergence from the policy that GRPO started with.",
     "sampler_gap": "The mean difference between the sampler's and the trainer's log-probabilities.",
     "staleness": "How many updates lay between sampling and training.",
@@ -30,7 +34,8 @@ _OTHERS = {
     "call_tokens": "A running total of prompt and reply tokens, before any cache.",
     **{f"collab/{name}": metric.definition for name, metric in METRICS.items()},
 }
-_SHARES = ("win_rate", "equal_groups", "invalid_reply_rate")
+_SHARES = ("win_rate", "talk_rate", "equal_groups", "invalid_reply_rate")
+_WORTH = "What talk is worth"
 _ON_HELD_OUT = "On battles that training never meets. Bars are 95% intervals."
 
 
@@ -66,15 +71,30 @@ def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[
     return charts
 
 
-def seed_curves(groups: Mapping[str, Sequence[RunFolder]]) -> list[Chart]:
+def worth_curves(every: Sequence[WorthSeries]) -> list[Chart]:
     points = {
-        label: [
-            Point(int(step), float(mean), [float(low), float(high)]) for step, mean, low, high in curve.itertuples()
+        f"heard less {series.controlled} against {series.opponent}": [
+            Point(step, 100 * worth.difference, [100 * end for end in worth.ci95])
+            for step, worth in series.by_step.items()
         ]
-        for label, curve in held_out_wins(groups).items()
+        for series in every
     }
-    definition = "On held-out battles. A bar is the seeds' range about their mean, or one seed's 95% interval."
-    return chart("Win rate", definition, "step", _joined(points), percent=True)
+    return chart(_WORTH, "In points of win rate, paired by draw. Bars are 95% intervals.", "step", _joined(points))
+
+
+def seed_curves(groups: Mapping[str, Sequence[RunFolder]]) -> list[Chart]:
+    def series(curves: Curves, scale: float) -> dict[str, Series]:
+        rows = {label: (scale * curve).itertuples() for label, curve in curves.items()}
+        return _joined(
+            {
+                label: [Point(int(step), float(mean), [float(low), float(high)]) for step, mean, low, high in own]
+                for label, own in rows.items()
+            }
+        )
+
+    bars = "A bar is the seeds' range about their mean, or one seed's 95% interval."
+    wins = chart("Win rate", f"On held-out battles. {bars}", "step", series(held_out_wins(groups), 1), percent=True)
+    return wins + chart(_WORTH, f"In points of win rate. {bars}", "step", series(held_out_worth(groups), 100))
 
 
 def training_curves(lines: Sequence[Mapping[str, Any]]) -> tuple[list[Chart], list[Chart]]:

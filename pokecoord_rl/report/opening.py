@@ -27,6 +27,8 @@ class Opening(NamedTuple):
     finding: str
     arms: dict[str, str]
     citation: str
+    talk: str = ""
+    warning: str = ""
 
 
 def _arms(names: Sequence[str]) -> dict[str, str]:
@@ -69,7 +71,7 @@ def study_opening(summary: Summary) -> Opening:
 def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Mapping[str, Any]]) -> Opening:
     what_ran = f"{recipe.get('model', 'A model')} was trained by GRPO for {steps:,} steps to play as a team."
     finding = "Fewer than two of its checkpoints have been evaluated, so there is no result yet."
-    for gain in sorted(gains, key=lambda gain: not gain["label"].endswith("max-damage"))[:1]:
+    for gain in sorted(gains, key=lambda gain: (bool(gain["partner"]), not gain["label"].endswith("max-damage")))[:1]:
         wins, (first, last) = gain["win_rate"], gain["steps"]
         finding = (
             f"On {gain['battles']:,} held-out battles ({gain['label']}) it won {wins['before']:.1%} at step {first} "
@@ -77,6 +79,7 @@ def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Mapp
             f"({_span(wins['ci95'], '+.1f')})."
         )
     arms = _arms([recipe["mode"]] if "mode" in recipe else [])
+    what_ran += _SIGHTS.get(recipe.get("sight", ""), "")
     return Opening(what_ran, finding, arms, _citation(recipe.get("software", ())))
 
 

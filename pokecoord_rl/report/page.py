@@ -23,9 +23,16 @@ from pokecoord_rl.evaluate.talk.annotate import read_talk
 from pokecoord_rl.files import read_json, write_bytes
 from pokecoord_rl.paper.runs import is_training_run, require_evaluations, run_names, seed_groups
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
-from pokecoord_rl.report.curves import checkpoint_curves, seed_curves, training_curves, wins_against_tokens
+from pokecoord_rl.report.curves import (
+    checkpoint_curves,
+    seed_curves,
+    training_curves,
+    wins_against_tokens,
+    worth_curves,
+)
 from pokecoord_rl.report.opening import Opening, setting_rows, study_opening, training_opening
 from pokecoord_rl.report.packed_battles import PackedBattles
+from pokecoord_rl.report.talk import silence, worth_finding, worth_series
 from pokecoord_rl.rollout.records import Record, from_record, read_episodes
 from pokecoord_rl.types import Episode
 
@@ -90,7 +97,13 @@ def _opening(folder: Path) -> Opening:
     if not is_training_run(folder):
         return study_opening(read_summary(folder))
     run = RunFolder(folder)
-    return training_opening(read_json(folder / "recipe.json"), len(run.metrics()), _gains(run.evaluations()))
+    return _run_opening(run, _gains(run.evaluations()))
+
+
+def _run_opening(run: RunFolder, gains: Sequence[dict[str, Any]]) -> Opening:
+    lines = run.metrics()
+    opening = training_opening(read_json(run.path / "recipe.json"), len(lines), gains)
+    return opening._replace(talk=worth_finding(worth_series(run.evaluations())), warning=silence(lines))
 
 
 def _settings(folder: Path) -> list[tuple[str, str]]:
@@ -136,17 +149,20 @@ def _training_report(folder: Path, room: int) -> str:
         if each.step in (evaluations[0].step, evaluations[-1].step):
             arms = _collaboration(each.folder, each.summary)
             collaboration |= {f"step {each.step}\n{arm}\n{each.matchup}": column for arm, column in arms.items()}
-    gains = _gains(evaluations)
+    gains, worths = _gains(evaluations), worth_series(evaluations)
     return _render(
         "training.html",
         viewer,
         title=folder.resolve().name,
-        opening=training_opening(read_json(folder / "recipe.json"), len(lines), gains),
+        opening=_run_opening(run, gains),
         settings=_settings(folder),
         results=results,
         collaboration=collaboration,
         gains=gains,
+        worths=worths,
+        strangers=any(each.partner for each in evaluations),
         checkpoint_charts=checkpoint_curves(evaluations, lines),
+        worth_charts=worth_curves(worths),
         training_charts=training_curves(lines),
         samples=_samples(run),
     )
@@ -176,7 +192,7 @@ def _gains(evaluations: list[Evaluated]) -> list[dict[str, Any]]:
         first, *later = (evaluated for evaluated in evaluations if evaluated.matchup == matchup)
         for last in later[-1:]:
             for arm in (result["arm"] for result in last.summary["results"]):
-                labels = {"label": f"{arm} {matchup}", "steps": (first.step, last.step)}
+                labels = {"label": f"{arm} {matchup}", "partner": last.partner, "steps": (first.step, last.step)}
                 gains.append(labels | compare(first.folder, last.folder, arm))
     return gains
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pokecoord_rl.evaluate.study.compare import TalkWorth, talk_worth, worth_gained
+from pokecoord_rl.evaluate.study.compare import CONTROLLED, TalkWorth, talk_worth, worth_gained
 from pokecoord_rl.pipeline.folder import Evaluated
+from pokecoord_rl.report.tables import span
 
-CONTROLLED = {"mute": "muted", "swap": "swapped"}
 _SILENT_RATE = 0.05
 _WATCHED_TURNS = 60
 
@@ -19,6 +19,10 @@ class WorthSeries(NamedTuple):
     battles: int
     by_step: dict[int, TalkWorth]
     evaluations: list[Evaluated]
+
+    @property
+    def controlled(self) -> str:
+        return CONTROLLED[self.control]
 
     def gained(self) -> tuple[float, list[float]]:
         """From the first checkpoint to the last, with its interval."""
@@ -35,6 +39,23 @@ def worth_series(evaluations: Sequence[Evaluated]) -> list[WorthSeries]:
             series.by_step[each.step] = worth
             series.evaluations.append(each)
     return list(found.values())
+
+
+def worth_finding(every: Sequence[WorthSeries]) -> str:
+    """A sentence on the last checkpoint's talk, muted and against the benchmark's opponent if those were played."""
+    if not every:
+        return ""
+    series = min(every, key=lambda each: (each.control != "mute", each.opponent != "max-damage"))
+    step, last = max(series.by_step.items())
+
+    def points(worth: TalkWorth) -> str:
+        return f"{100 * worth.difference:+.1f} points (95% interval {span(worth.ci95, '+.1f', 100)})"
+
+    before = f" Before GRPO the difference was {points(series.by_step[0])}." if step and 0 in series.by_step else ""
+    return (
+        f"At step {step} it won {last.heard:.1%} heard and {last.controlled:.1%} {series.controlled} against "
+        f"{series.opponent}, a difference of {points(last)}.{before}"
+    )
 
 
 def silence(lines: Sequence[Mapping[str, Any]]) -> str:

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from statistics import fmean
 from typing import Any
 
-from pokecoord_rl.evaluate.study.compare import compare, talk_worth
+from pokecoord_rl.evaluate.study.compare import CONTROLLED, compare, talk_worth
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.tables import change_rows, print_rows, say, span, table
-from pokecoord_rl.report.talk import CONTROLLED, WorthSeries, silence, worth_series
+from pokecoord_rl.report.talk import WorthSeries, silence, worth_series
 from pokecoord_rl.report.wandb_mirror import Mirror
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes
@@ -141,7 +141,7 @@ def _print_strangers(evaluations: Sequence[Evaluated]) -> None:
 
 
 def _print_worth(series: WorthSeries) -> None:
-    control, steps = CONTROLLED[series.control], list(series.by_step)
+    control, steps = series.controlled, list(series.by_step)
     say(f"What talk is worth against {series.opponent}: heard less {control}, on the same {series.battles} battles")
     rows = []
     for step in dict.fromkeys([steps[0], steps[-1]]):

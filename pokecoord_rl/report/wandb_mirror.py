@@ -10,6 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pokecoord_rl.analysis.decisions import weightiest
+from pokecoord_rl.evaluate.study.compare import talk_worth
+from pokecoord_rl.evaluate.study.summary import Summary
 from pokecoord_rl.files import read_json, write_json
 from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.page import battle_page
@@ -18,6 +20,7 @@ from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes, result_name
 
 STEP, EVAL_STEP, SAMPLES = "step", "eval/step", "samples"
+BOUNDS = ("", "_low", "_high")
 _OPPONENT = "eval/opponent"
 _TABLE_BATTLES = 4
 _TABLE_COLUMNS = ["draw", "side", "result", "turn", "seat", "kind", "reply"]
@@ -26,8 +29,9 @@ _SAMPLE_COLUMNS = ["draw", "turn", "prompt", "version", "copies", "reward", "sea
 _CONNECT_SECONDS = 30
 
 
-def eval_key(opponent: str, name: str) -> str:
-    return f"eval/{opponent.replace('.', '_')}/{name}"  # to W&B a dot means nesting
+def eval_key(matchup: str, name: str) -> str:
+    """`matchup` is the name of an evaluation's folder."""
+    return f"eval/{matchup.replace('.', '_')}/{name}"  # to W&B a dot means nesting
 
 
 class Mirror(ExitStack):
@@ -145,10 +149,20 @@ def _own_figures(result: Mapping[str, Any]) -> Iterator[tuple[str, float | None]
         yield from ((OWN + name, own["mean"]), (f"{OWN}{name}_low", low), (f"{OWN}{name}_high", high))
 
 
+def _control_figures(summary: Summary) -> Iterator[tuple[str, float]]:
+    results = {result["control"]: result for result in summary["results"]}
+    for worth in talk_worth(summary):
+        wins = [worth.controlled, *results[worth.control]["ci95"]]
+        for name, values in (("win_rate", wins), ("worth", [worth.difference, *worth.ci95])):
+            yield from zip((f"{worth.control}/{name}{bound}" for bound in BOUNDS), values, strict=True)
+
+
 def _evaluation_row(evaluated: Evaluated) -> dict[str, Any]:
     import wandb
 
-    result, episodes = evaluated.summary["results"][0], list(islice(read_episodes(evaluated.folder), _TABLE_BATTLES))
+    result = evaluated.summary["results"][0]
+    heard = (episode for episode in read_episodes(evaluated.folder) if episode.arm == result["arm"])
+    episodes = list(islice(heard, _TABLE_BATTLES))
     calls = [
         [episode.draw, episode.side, result_name(episode), call.turn, call.seat, call.kind, call.reply.text]
         for episode in episodes
@@ -159,6 +173,7 @@ def _evaluation_row(evaluated: Evaluated) -> dict[str, Any]:
         **dict(zip(("win_rate_low", "win_rate_high"), result["ci95"], strict=True)),
         **dict(zip(("hp_margin_low", "hp_margin_high"), result["hp_margin_ci95"], strict=True)),
         **dict(_own_figures(result)),
+        **dict(_control_figures(evaluated.summary)),
         "conversations": wandb.Table(_TABLE_COLUMNS, calls),
         "battle": wandb.Html(battle_page(episodes[0]), inject=False, data_is_not_path=True),
     }

@@ -12,6 +12,7 @@ from pokecoord_rl.rollout.records import read_episodes
 
 DRAW_SETTINGS = ("stream", "seed", "teams", "showdown_version")
 """Runs that agree in these have the same battle under the same draw and side."""
+CONTROLLED = {"mute": "muted", "swap": "swapped"}
 
 
 def compare(
