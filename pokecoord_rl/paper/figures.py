@@ -49,7 +49,8 @@ def plot(folders: Sequence[Path], out: Path, kinds: Sequence[Kind] = ()) -> None
             panel(axes := figure.add_subplot(rows, columns, place))
             axes.grid(axis="y", alpha=0.3)
             # Given outright, since matplotlib passes over a label that starts with an underscore.
-            handles = [each for each in (*axes.containers, *axes.lines) if each.get_label().startswith(" ")]
+            drawn: list[Any] = [*axes.containers, *axes.lines]
+            handles = [each for each in drawn if each.get_label().startswith(" ")]
             labels = [printable(each.get_label()).strip() for each in handles]
             axes.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8)
         figure.savefig(data, format=suffix[1:], metadata=_FORMATS[suffix], dpi=200)
