@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from pokecoord_rl.errors import PokecoordError, nearest
-from pokecoord_rl.files import bundled, read_text
+from pokecoord_rl.files import or_shipped, read_text
 from pokecoord_rl.yaml_text import parse_yaml
 
 MAX_RECIPE_BYTES = 200_000
@@ -29,9 +29,7 @@ _BRIEF.maxstring, _BRIEF.maxlist, _BRIEF.maxdict = 200, 20, 20  # a setting may 
 
 def read_recipe(path: Path, kind: type[Settings] = Settings) -> dict[str, Any]:
     """A recipe's keys. `recipes/...` finds a shipped recipe outside the checkout too."""
-    shipped = bundled("recipes").parent / path
-    if not path.exists() and path.parts[:1] == ("recipes",) and shipped.exists():
-        path = shipped
+    path = or_shipped(path, "recipes")
     values = parse_yaml(read_text(path, MAX_RECIPE_BYTES), path, _text_keys(kind))
     if not isinstance(values, dict):
         raise PokecoordError(f"{path} must hold `key: value` lines.")

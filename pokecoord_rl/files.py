@@ -14,8 +14,14 @@ _PACKAGE = Path(__file__).parent
 
 
 def bundled(name: str) -> Path:
-    """`env` or `recipes`: beside the package in a checkout, inside it in a wheel."""
+    """`env`, `recipes` or `checkpoints`: beside the package in a checkout, inside it in a wheel."""
     return (_PACKAGE.parent if (_PACKAGE.parent / "env" / "worker.js").exists() else _PACKAGE / "_bundled") / name
+
+
+def or_shipped(path: Path, kind: str) -> Path:
+    """Outside the checkout, `recipes/...` or `checkpoints/...` names one that ships, unless the user has their own."""
+    shipped = bundled(kind).parent / path
+    return shipped if path.parts[:1] == (kind,) and not path.exists() and shipped.exists() else path
 
 
 def read_text(path: Path, limit_bytes: int = 5_000_000) -> str:

@@ -19,7 +19,8 @@ sampling: {max_tokens: 6}
 
 credit: message
 forks: {turns: 1, script: all-round, lucks: 1, answers: 2}
-reward: {win: 1, value_model: builtin, invalid_reply: -0.05}
+# Without the last penalty, a team can fall silent while its advice is still worthless, and never speak again.
+reward: {win: 1, value_model: builtin, invalid_reply: -0.05, no_request_followed: -0.2}
 num_generations: 4
 
 max_steps: 48
@@ -31,4 +32,4 @@ epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 1024
 save_steps: 48
-evaluation: {battles: 0}  # docs/results.md has the commands
+evaluation: {battles: 200, controls: [none, mute], temperature: 0.5, concurrency: 128}

@@ -29,7 +29,7 @@ def test_calls_only_append_until_the_memory_starts_afresh(worker, memory):
         assert (later[: len(earlier)] == earlier) == (memory == "battle" or turn == next_turn)
 
 
-@pytest.mark.parametrize("wording", ["full", "brief", "compact"])
+@pytest.mark.parametrize("wording", ["full", "facts", "brief", "compact"])
 def test_every_last_message_lists_every_option(worker, wording):
     for _, messages in prompts_of_p1(worker, 2, wording=wording):
         assert re.findall(r"^(\d+)\. ", messages[-1]["content"], re.MULTILINE) == [str(n) for n in range(1, 11)]

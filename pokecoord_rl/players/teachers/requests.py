@@ -12,7 +12,7 @@ _FOR_A_MOVE = (
     "{move}{aim}",
     "Please use {move}{aim}.",
     "I think you should pick {move}{aim}.",
-    "Can you try {move}{aim} now?",
+    "Can you try {move}{aim}?",
     "Your best move is {move}{aim}.",
     "How about {move}{aim}?",
     "I need {move}{aim} from you this turn.",

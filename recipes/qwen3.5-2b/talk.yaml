@@ -1,0 +1,34 @@
+# Learning to talk, on the hardware of grpo.yaml. Each seat sees only one foe, so each knows what the other lacks.
+# It has not run on a GPU, and its rates are starting points. Try it with `pokecoord check` first.
+model: Qwen/Qwen3.5-2B
+output_dir: runs/qwen3.5-2b-talk
+bf16: true
+gradient_checkpointing: true
+lora:
+  r: 16
+  alpha: 32
+  target_modules:
+    [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj,
+     in_proj_qkv, in_proj_z, in_proj_b, in_proj_a, out_proj]  # the second line is linear attention
+
+mode: one-message
+sight: split
+style: {hints: damage}
+sampling: {thinking: false, max_tokens: 96, constrained: true}
+
+credit: message
+forks: {turns: 1, script: all-round, lucks: 4, answers: 2}
+reward: {win: 1, value_model: builtin, no_request_followed: -0.1}
+num_generations: 6
+
+max_steps: 400
+draws_per_step: 2
+steps_per_batch: 2
+learning_rate: 2e-5
+beta: 0.002
+batch_tokens: 8192
+vllm: {start: true, max_staleness: 3}
+
+save_steps: 20
+evaluation: {battles: 400, controls: [none, mute], partners: [self, "bot:talker"], concurrency: 128}
+report_to: wandb
