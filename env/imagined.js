@@ -129,7 +129,7 @@ function lookAhead({position, seeds, versions, value_model: model}, inPlace) {
       fork.prng = new PRNG(seed);
       step(fork, usual, choices);
       while (!fork.ended && fork.turn < lastTurn) step(fork, habits(fork, half), {});
-      const chance = standing(fork, model.weights)[2];
+      const chance = standing(fork, model)[2];
       if (inPlace) restore();
       return half ? 1 - chance : chance;
     });

@@ -12,6 +12,12 @@ const ITEM_POWER = {choiceband: 1.5, choicespecs: 1.5, lifeorb: 1.3};
 const WEATHER = {raindance: {Water: 1.5, Fire: 0.5}, sunnyday: {Fire: 1.5, Water: 0.5}};
 const FIRST_TURN_ONLY = new Set(['fakeout', 'firstimpression']);
 
+function sum(items, count) {
+  let total = 0;
+  for (const item of items) total += count(item);
+  return total;
+}
+
 const against = memoised(attacking => memoised(defending =>
   dex.getImmunity(attacking, defending) ? 2 ** dex.getEffectiveness(attacking, defending) : 0));
 
@@ -63,4 +69,6 @@ function speed(pokemon) {
   return pokemon.battle.field.pseudoWeather.trickroom ? -value : value;
 }
 
-module.exports = {boosted, damage, effectiveness, hardestHit, health, speed};
+module.exports = {
+  ABSORBED, FIRST_TURN_ONLY, WEATHER, against, boosted, damage, effectiveness, hardestHit, health, speed, sum,
+};

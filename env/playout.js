@@ -1,10 +1,10 @@
 'use strict';
-// Plays on from a position with scripts in the seats: to score forks, and to make battles for the value model.
+// Plays on from a position with scripts in the seats: to score forks, and to make battles to start from.
 const {PRNG} = require('./showdown');
 const {apply, choose, replay, spell} = require('./battles');
-const {features, winChance} = require('./features');
 const {copier, mark} = require('./rewind');
 const {SCRIPTS, atRandom} = require('./scripts');
+const {winChance} = require('./value');
 
 const TURNS_TO_THE_END = 50;
 
@@ -23,15 +23,15 @@ function playOn(battle, choices, turns, script) {
   }
 }
 
-/** For side 0: [the winning side or null, the HP margin, the chance of winning or null without `weights`, whether it is over]. */
-function standing(battle, weights) {
+/** For side 0: [the winning side or null, the HP margin, the chance of winning or null without `model`, whether it is over]. */
+function standing(battle, model) {
   let margin = 0;
   for (const side of battle.sides) {
     for (const pokemon of side.pokemon) margin += (side.n % 2 ? -1 : 1) * pokemon.hp / pokemon.maxhp / 6;
   }
   const winner = battle.winner ? battle.sides.find(side => side.name === battle.winner).n % 2 : null;
   if (battle.ended) return [winner, margin, winner === null ? 0.5 : 1 - winner, true];
-  return [winner, margin, weights ? winChance(battle, weights) : null, false];
+  return [winner, margin, model ? winChance(battle, model) : null, false];
 }
 
 /**
@@ -47,7 +47,7 @@ function score(inputs, forks, inPlace) {
       const fork = inPlace ? battle : restore();
       fork.prng = new PRNG(luck);
       playOn(fork, choices, turns, SCRIPTS[script]);
-      const result = standing(fork, model?.weights);
+      const result = standing(fork, model);
       if (inPlace) restore();
       return result;
     }));
@@ -65,19 +65,4 @@ function scripted({inputs, scripts, noise, seed}) {
   return {inputs: log, turn_starts: turnStarts};
 }
 
-/** Who won a recorded battle, and the features and HP margin at the start of each of its turns. */
-function positions(inputs) {
-  const rows = [], margins = [];
-  let battle = null, names = [];
-  for (const line of inputs) {
-    battle = apply(battle, line);
-    if (battle.ended || battle.turn <= rows.length) continue;
-    const found = features(battle);
-    names = found.map(([name]) => name);
-    rows.push(found.flatMap(([, early, late]) => [early, late]));
-    margins.push(standing(battle)[1]);
-  }
-  return {winner: standing(battle)[0], names, rows, margins};
-}
-
-module.exports = {positions, score, scripted, standing};
+module.exports = {TURNS_TO_THE_END, playOn, score, scripted, standing};

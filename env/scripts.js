@@ -11,6 +11,7 @@ const KNOCK_OUT = 0.3;
 const STATUS_WORTH = {slp: 0.6, brn: 0.3, par: 0.3, tox: 0.2, psn: 0.1};
 const SIDE_WORTH = {tailwind: 0.35, auroraveil: 0.4, reflect: 0.3, lightscreen: 0.3, stickyweb: 0.25, stealthrock: 0.2};
 const TERA_GAIN = 0.1;
+const TERA_SHELTER = 0.25;
 
 const aimAt = foe => foe.side.n < 2 ? 1 : 2;
 
@@ -124,6 +125,20 @@ function allRound(side) {
   return newcomer && newcomer.worth > best.worth + 0.2 ? newcomer.choice : best.choice;
 }
 
+/** All-round, and also uses Tera to blunt a hit. A model fitted on play that wastes its Tera would not value keeping it. */
+function wholeGame(side) {
+  const choice = allRound(side), user = side.active[0];
+  const tera = side.requestState === 'move' && side.activeRequest.active[0].canTerastallize;
+  const [verb, id] = choice.split(' ');
+  if (!tera || verb !== 'move' || choice.endsWith('terastallize') || dex.moves.getByID(id).stallingMove) return choice;
+  const loss = () => Math.min(1, danger(user, side.foes())) * health(user), before = loss();
+  const own = user.terastallized;
+  user.terastallized = tera;
+  const spared = before - loss();
+  user.terastallized = own;
+  return spared > (side.pokemonLeft > 1 ? TERA_SHELTER : 0) ? `${choice} terastallize` : choice;
+}
+
 /** Any move at a foe, now and then with Tera, or any switch. */
 function atRandom(side, prng) {
   const choices = bench(side).map(place => `switch ${place + 1}`);
@@ -137,4 +152,4 @@ function atRandom(side, prng) {
   return choices.length ? prng.sample(choices) : 'default';
 }
 
-module.exports = {SCRIPTS: {'max-damage': maxDamage, 'all-round': allRound}, atRandom};
+module.exports = {SCRIPTS: {'max-damage': maxDamage, 'all-round': allRound}, atRandom, wholeGame};

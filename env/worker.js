@@ -4,6 +4,7 @@ const fs = require('node:fs');
 const {VERSION} = require('./showdown');
 const battles = require('./battles');
 const facts = require('./facts');
+const experiments = require('./experiments');
 const {lookAhead} = require('./imagined');
 const playout = require('./playout');
 const teams = require('./teams');
@@ -50,7 +51,9 @@ const commands = {
   look_ahead: request => lookAhead(request, fast),
   ...facts,
   scripted: playout.scripted,
-  positions: ({inputs}) => playout.positions(inputs),
+  positions: experiments.recorded,
+  randomised: request => experiments.randomised(request, fast),
+  intervene: request => experiments.intervene(request, fast),
   usage: () => ({battles: live.size, cpu_seconds: (({user, system}) => (user + system) / 1e6)(process.cpuUsage())}),
 };
 

@@ -9,7 +9,7 @@ from typer import Option
 from pokecoord_rl.cli.puzzles import require_new
 
 app = typer.Typer()
-value = typer.Typer(help="Fit the value model, or judge it by play.", no_args_is_help=True)
+value = typer.Typer(help="Fit the value model, or judge it by intervention and by play.", no_args_is_help=True)
 app.add_typer(value, name="value")
 
 
@@ -17,23 +17,24 @@ app.add_typer(value, name="value")
 def fit(
     out: Annotated[Path, Option(help="A new JSON file, for a recipe's `reward.value_model`.")],
     records: Annotated[list[Path] | None, Option(help="A study to fit on, in place of scripts. Repeatable.")] = None,
-    battles: Annotated[int, Option(min=120, max=1_000_000, help="How many the scripts play.")] = 4000,
+    battles: Annotated[int, Option(min=120, max=1_000_000, help="How many the script plays.")] = 30_000,
     seed: int = 0,
 ) -> None:
     """Fit a value model on the results of battles, and check it on a held-out fifth of them."""
     from rich.console import Console
     from rich.progress import track
 
-    from pokecoord_rl.evaluate.value.fit import fit_value_model, recorded_logs, scripted_logs
+    from pokecoord_rl.evaluate.value.battles import randomised_battles, recorded_battles
+    from pokecoord_rl.evaluate.value.fit import fit_value_model
     from pokecoord_rl.files import write_json
     from pokecoord_rl.report.tables import print_rows, say
     from pokecoord_rl.sim.worker import Worker
 
     require_new(out)
     with Worker() as worker:
-        logs = recorded_logs(records) if records else scripted_logs(worker, battles, seed)
-        logs = iter(track(logs, "Battles", None if records else battles, console=Console(stderr=True), transient=True))
-        fitted = fit_value_model(worker, logs, "recorded battles" if records else f"scripted battles, seed {seed}")
+        played = recorded_battles(worker, records) if records else randomised_battles(worker, battles, seed)
+        shown = track(played, "Battles", None if records else battles, console=Console(stderr=True), transient=True)
+        fitted = fit_value_model(shown, "recorded battles" if records else f"randomised battles, seed {seed}")
     write_json(out, fitted.model.model_dump())
     say(f"Fitted on {fitted.model.fitted_on}. On {fitted.held_out_battles} others:")
     print_rows([row._asdict() for row in fitted.losses])
@@ -43,21 +44,37 @@ def fit(
 @value.command()
 def judge(
     value_model: Annotated[str, Option(help="builtin, or a file from `pokecoord value fit`.")] = "builtin",
-    battles: Annotated[int, Option(min=4, max=1_000_000, help="For each score, two per draw.")] = 200,
+    battles: Annotated[int, Option(min=0, max=1_000_000, help="For each score, two per draw. 0 skips them.")] = 200,
     lucks: Annotated[int, Option(min=1, max=1000)] = 2,
+    positions: Annotated[int, Option(min=0, max=1_000_000, help="To try each change in. 0 skips them.")] = 1000,
+    beside: Annotated[str | None, Option(help="Another model, whose predicted effects are shown too.")] = None,
     seed: int = 0,
 ) -> None:
-    """Play teams that greedily follow each fork score against bot:max-damage."""
+    """Set predicted effects beside played ones, and play teams that greedily follow each fork score."""
     from pokecoord_rl.errors import PokecoordError
     from pokecoord_rl.evaluate.value.greedy import judge_by_play, usual_playouts
+    from pokecoord_rl.evaluate.value.interventions import effects, trials
     from pokecoord_rl.progress import progress_bar
-    from pokecoord_rl.report.tables import print_rows
+    from pokecoord_rl.report.tables import print_rows, say
     from pokecoord_rl.sim.value import read_value_model
     from pokecoord_rl.sim.worker import Worker
 
     if battles % 2:
         raise PokecoordError(f"Each draw is played from both sides, so give an even number, such as {battles + 1}.")
-    playouts = usual_playouts(read_value_model(value_model))
-    with Worker() as worker, progress_bar(battles * len(playouts), 0, str, True) as advance:
-        judged = judge_by_play(worker, playouts, battles, lucks, seed, advance)
-    print_rows([row._asdict() for row in judged])
+    if not battles and not positions:
+        raise PokecoordError("With --battles 0 and --positions 0 there is nothing to judge. Raise one of them.")
+    names = [value_model, beside] if beside else [value_model]
+    models = [read_value_model(name) for name in names]
+    playouts = usual_playouts(models[0])
+    with Worker() as worker:
+        if positions:
+            with progress_bar(positions, 0, str, True) as advance:
+                found = trials(worker, models, positions, seed, advance=advance)
+            for place, name in enumerate(names):
+                say(f"What a change adds to the chance of winning, as {name} predicts and as played to the end:")
+                print_rows([row._asdict() | {"sign": row.sign} for row in effects(found, place)])
+        if battles:
+            with progress_bar(battles * len(playouts), 0, str, True) as advance:
+                judged = judge_by_play(worker, playouts, battles, lucks, seed, advance)
+            say("Wins against bot:max-damage of a team that always takes the option that a score rates highest:")
+            print_rows([row._asdict() for row in judged])

@@ -12,8 +12,11 @@ from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.sim.value import FIRST, NEWEST
 
 SUITE = SUITES["coordination-v1"]
+RELEASED_REGRET = 0.3049043028762835
+"""Of `bot:max-damage` on the first four puzzles of the second suite, by release 728f5d1."""
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +65,17 @@ def test_short_forks_rank_options_somewhat_as_long_playouts_do(worker):
 
 def test_the_second_suite_is_mined_and_scored_by_the_chance_of_winning(worker):
     puzzles, bot = read_puzzles(SUITES["coordination-v2"]), parse_spec("bot:max-damage")
-    assert next(mine(worker, "puzzle", puzzles[0].seed, "win-chance")) == puzzles[0]
+    assert next(mine(worker, "puzzle", puzzles[0].seed, "win-chance", FIRST)) == puzzles[0]
     assert not any("terastallize" in command for puzzle in puzzles for command in puzzle.best.values())
     assert all(row["ci95"][0] > 0 for row in score_team(puzzles[:12], bot, bot, ["no-chat"]))
+
+
+def test_a_puzzle_is_scored_by_the_model_that_it_was_mined_by(worker, tmp_path):
+    stored, bot = read_puzzles(SUITES["coordination-v2"])[:4], parse_spec("bot:max-damage")
+    renamed = [puzzle.model_copy(update={"value_model": NEWEST}) for puzzle in stored]
+    as_stored, as_renamed = (score_team(each, bot, bot, ["no-chat"])[1]["regret"] for each in (stored, renamed))
+    assert as_stored == pytest.approx(RELEASED_REGRET) != as_renamed
+    mined = next(mine(worker, "puzzle", 2, "win-chance"))
+    (tmp_path / "mixed.jsonl").write_text("\n".join(puzzle.model_dump_json() for puzzle in (stored[0], mined)))
+    with pytest.raises(PokecoordError, match="different value models"):
+        read_puzzles(tmp_path / "mixed.jsonl")

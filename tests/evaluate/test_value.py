@@ -1,16 +1,20 @@
 """The value model and the scripts that play on in forks, on the real simulator."""
 
 import json
+from itertools import product
 
+import numpy as np
 import pytest
+from scipy.special import expit
 
 from pokecoord_rl import PokecoordError, Study, run_study
-from pokecoord_rl.evaluate.value.fit import fit_value_model, recorded_logs, scripted_logs
+from pokecoord_rl.evaluate.value.battles import Positions, randomised_battles, recorded_battles
+from pokecoord_rl.evaluate.value.fit import fit_value_model
 from pokecoord_rl.evaluate.value.greedy import judge_by_play
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.seeds import showdown_seed
-from pokecoord_rl.sim.forks import Fork, Playout, score, scripted_battle
+from pokecoord_rl.sim.forks import SCRIPTS, Fork, Playout, score, scripted_battle
 from pokecoord_rl.sim.replay import log_digest, replay
 from pokecoord_rl.sim.value import read_value_model
 from tests.game.playing import mon, opening
@@ -56,22 +60,40 @@ def test_the_all_round_script_plays_the_whole_game(worker, monkeypatch, team, fo
 
 
 def test_scripted_battles_replay_on_stock_showdown(worker):
-    logs = list(scripted_logs(worker, 8, 5))
+    pairings = enumerate([*product(SCRIPTS, repeat=2)] * 2)
+    logs = [scripted_battle(worker, Draw("value", 5, n).inputs(worker, 0), pair, n).inputs for n, pair in pairings]
     assert replay(logs).digests == [log_digest(Battle(worker, inputs).sim.log) for inputs in logs]
 
 
 def test_a_fit_on_a_users_records_beats_a_coin_and_can_be_read_back(worker, tmp_path):
     run_study(Study(team="bot:eager-tera", modes=["no-chat"], battles=110), tmp_path / "study", progress=False)
-    fit = fit_value_model(worker, recorded_logs([tmp_path / "study"]), "battles")
+    fit = fit_value_model(recorded_battles(worker, [tmp_path / "study"]), "battles")
     assert fit.held_out_battles % 2 == 0  # a draw's two battles stay together
     assert all(loss.ci95[0] < loss.log_loss < 0.69 for loss in fit.losses)
     (tmp_path / "mine.json").write_text(fit.model.model_dump_json())
     assert read_value_model(str(tmp_path / "mine.json")) == fit.model
 
 
+def test_a_fit_finds_a_known_weight_though_later_changes_hide_it():
+    """The result follows the lead of the last turn, and a change before that turn replaces the first turn's lead."""
+    random, battles = np.random.default_rng(0), []
+    for number, leads in enumerate(random.normal(size=(8000, 2))):
+        features = np.outer(leads, [1, 0])
+        winner = int(random.random() > expit(1.5 * leads[1]))
+        battles.append(Positions(number, ["lead"], features, features[[0, 0]], leads, winner))
+    assert fit_value_model(battles, "battles").model.weights["lead"] == pytest.approx((1.5, 0), abs=0.1)
+
+
+def test_some_turns_of_a_randomised_battle_start_with_a_change(worker):
+    battles = list(randomised_battles(worker, 10, 5))
+    changed = np.concatenate([(each.features != each.unchanged).any(axis=1) for each in battles])
+    assert (len(battles), len({each.teams for each in battles})) == (10, 3) and 0.15 < changed.mean() < 0.5
+    assert battles[0].names == list(read_value_model().weights)
+
+
 def test_too_few_battles_are_refused(worker):
     with pytest.raises(PokecoordError, match="needs 100 battles"):
-        fit_value_model(worker, scripted_logs(worker, 3, 0), "battles")
+        fit_value_model(randomised_battles(worker, 3, 0), "battles")
 
 
 @pytest.mark.parametrize(

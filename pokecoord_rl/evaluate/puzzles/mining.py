@@ -14,6 +14,7 @@ from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.players.bots import hardest_hit, hardest_hit_with_tera
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Dictated, play
+from pokecoord_rl.sim.value import BUILTIN, NEWEST
 from pokecoord_rl.sim.worker import Worker
 
 CLEAR_GAPS: dict[Worth, float] = {"hp-margin": 0.04, "win-chance": 0.05}
@@ -53,7 +54,7 @@ def positions(worker: Worker, draw: Draw, after_tera: bool = False) -> list[Posi
     return found
 
 
-def _best_and_alone(worker: Worker, position: Position, measure: Worth) -> tuple[Choices, Choices] | None:
+def _best_and_alone(worker: Worker, position: Position, measure: Worth, model: str) -> tuple[Choices, Choices] | None:
     """Alone, a seat looks ahead just as far, but expects its partner to play by script."""
     gap, habits = CLEAR_GAPS[measure], position.habits
     if measure == "win-chance":  # its script also uses Tera, support moves and switches
@@ -61,7 +62,7 @@ def _best_and_alone(worker: Worker, position: Position, measure: Worth) -> tuple
 
     def worth(pairs: list[Choices], luck: str, lucks: int) -> np.ndarray:
         versions = [habits | pair for pair in pairs]
-        return values(worker, position.inputs, position.side, versions, luck, lucks, worth=measure)
+        return values(worker, position.inputs, position.side, versions, luck, lucks, worth=measure, value_model=model)
 
     singles = [{seat: command} for seat, commands in position.options.items() for command in commands]
     ranked = [singles[n] for n in (-worth(singles, "alone", _SEARCH_LUCKS).mean(axis=1)).argsort(kind="stable")]
@@ -78,17 +79,23 @@ def _best_and_alone(worker: Worker, position: Position, measure: Worth) -> tuple
 
 
 def mine(
-    worker: Worker, stream: Literal["puzzle", "train-puzzle"], seed: int, worth: Worth = "hp-margin"
+    worker: Worker,
+    stream: Literal["puzzle", "train-puzzle"],
+    seed: int,
+    worth: Worth = "hp-margin",
+    model: str = NEWEST,
 ) -> Iterator[Puzzle]:
     """At most one from a draw, so that puzzles are independent."""
+    model = NEWEST if model == BUILTIN else model  # a puzzle outlasts what `builtin` stands for
     for number in itertools.count():
         draw = Draw(stream, seed, number)
         opening = len(draw.inputs(worker, number % 2))
-        # The value model nearly always favours Tera, so a team that merely used it would seem to solve the puzzle.
+        # Tera so often pays that a team that merely used it would seem to solve the puzzle.
         for position in positions(worker, draw, after_tera=worth == "win-chance"):
-            if pairs := _best_and_alone(worker, position, worth):
+            if pairs := _best_and_alone(worker, position, worth, model):
                 foes = {seat: command for seat, command in position.habits.items() if seat not in position.options}
                 where: dict[str, Any] = {"stream": stream, "seed": seed, "draw": number, "side": position.side}
+                where |= {"value_model": model} if worth == "win-chance" else {}
                 yield Puzzle(
                     **where, inputs=position.inputs[opening:], foes=foes, best=pairs[0], alone=pairs[1], worth=worth
                 )

@@ -22,7 +22,7 @@ from pokecoord_rl.rollout.loop import Dictated, Lineup, commands_at, play
 from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION
-from pokecoord_rl.sim.value import read_value_model
+from pokecoord_rl.sim.value import FIRST, NEWEST, read_value_model
 from pokecoord_rl.sim.worker import Worker
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
@@ -46,6 +46,8 @@ class Puzzle(Settings):
     best: Choices
     alone: Choices
     worth: Worth = "hp-margin"
+    value_model: str = FIRST
+    """The one that it was mined by also scores it. Puzzles from before there was a second do not name it."""
 
     def input_log(self, worker: Worker) -> list[str]:
         return Draw(self.stream, self.seed, self.draw).inputs(worker, self.side) + self.inputs
@@ -60,10 +62,11 @@ def values(
     lucks: int,
     turns: int | None = TURNS,
     worth: Worth = "hp-margin",
+    value_model: str = NEWEST,
 ) -> np.ndarray:
     """[version, luck]. `luck` names the stream, so that each stage can have fresh luck."""
     seeds = [showdown_seed(inputs[0], len(inputs), luck, n) for n in range(lucks)]
-    playout = Playout(turns) if worth == "hp-margin" else Playout(1, "all-round", read_value_model())
+    playout = Playout(turns) if worth == "hp-margin" else Playout(1, "all-round", read_value_model(value_model))
     (standings,) = score(worker, inputs, [Fork(len(inputs), versions, seeds, playout)])
     endings = ([standing.seen_from(side) for standing in version] for version in standings)
     return np.array([[each.hp_margin if worth == "hp-margin" else each.win_chance for each in own] for own in endings])
@@ -81,6 +84,8 @@ def read_puzzles(path: Path) -> list[Puzzle]:
         raise PokecoordError(f"{path} was mined on Showdown {min(others)}, not {SHOWDOWN_VERSION}.")
     if len({puzzle.worth for puzzle in puzzles}) > 1:
         raise PokecoordError(f"{path} mixes puzzles scored by HP margin with ones scored by the chance of winning.")
+    if len({puzzle.value_model for puzzle in puzzles if puzzle.worth == "win-chance"}) > 1:
+        raise PokecoordError(f"{path} mixes puzzles that were mined by different value models.")
     return puzzles
 
 
@@ -116,7 +121,9 @@ def score_team(
             pairs.append(commands_at(episode.input_log, len(inputs)))
             errors += [call.error is not None for call in episode.calls]
         versions = [pair | puzzle.foes for pair in pairs]
-        worth = values(worker, inputs, puzzle.side, versions, "judge", _JUDGING_LUCKS, worth=puzzle.worth)
+        worth = values(
+            worker, inputs, puzzle.side, versions, "judge", _JUDGING_LUCKS, TURNS, puzzle.worth, puzzle.value_model
+        )
         regrets[number] = (worth[0] - worth[1:]).mean(axis=1)
 
     with Worker() as worker:

@@ -1,36 +1,25 @@
-"""Fits the value model on the results of battles, and checks it on others."""
+"""Fits the value model on battles, and checks it on others."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, product
-from pathlib import Path
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize_scalar, nnls
+from scipy.special import expit
 
 from pokecoord_rl.analysis import stats
 from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.rollout.records import read_records
-from pokecoord_rl.seeds import derive
-from pokecoord_rl.sim.forks import SCRIPTS, scripted_battle
+from pokecoord_rl.evaluate.value.battles import Positions
 from pokecoord_rl.sim.value import ValueModel
-from pokecoord_rl.sim.worker import Worker
 
 FEWEST_BATTLES = 100
 _HELD_OUT_ONE_IN = 5
-_RIDGE_C = 0.03
+_TRACE = 0.7
+"""The lambda of TD(lambda): 1 would fit on results alone, with all their luck."""
+_RIDGE = 5.0
+_ROUNDS = 20
 _BINS = 5
-_TEAM_LINES = slice(1, 5)
-
-
-class Positions(NamedTuple):
-    """Of one battle, a row for each turn."""
-
-    features: np.ndarray
-    margins: np.ndarray
-    won: bool
-    """By side 0."""
 
 
 class Loss(NamedTuple):
@@ -54,43 +43,23 @@ class Fit(NamedTuple):
     calibration: list[Calibration]
 
 
-def scripted_logs(worker: Worker, battles: int, seed: int) -> Iterator[Sequence[str]]:
-    """Every pairing of the scripts, so that the model has seen Tera kept as well as used."""
-    pairings = list(product(SCRIPTS, repeat=2))
-    for number in range(battles):
-        draw = Draw("value", seed, number)
-        yield scripted_battle(worker, draw.inputs(worker, 0), pairings[number % len(pairings)], draw.derive()).inputs
-
-
-def recorded_logs(folders: Iterable[Path]) -> Iterator[Sequence[str]]:
-    return (record["input_log"] for folder in folders for record in read_records(folder))
-
-
-def fit_value_model(worker: Worker, input_logs: Iterable[Sequence[str]], source: str) -> Fit:
+def fit_value_model(battles: Iterable[Positions], source: str) -> Fit:
     """Ties are left out. Battles between the same four teams are all fitted on or all held out."""
-    fitted: list[Positions] = []
-    held_out: list[Positions] = []
-    for inputs in input_logs:
-        battle = worker.call("positions", inputs=inputs)
-        if battle["winner"] is not None:
-            names = battle["names"]
-            part = fitted if derive(*inputs[_TEAM_LINES]) % _HELD_OUT_ONE_IN else held_out
-            part.append(Positions(np.array(battle["rows"]), np.array(battle["margins"]), battle["winner"] == 0))
-    if len(fitted) + len(held_out) < FEWEST_BATTLES or min(len(fitted), len(held_out)) < 2:
+    decided = [each for each in battles if each.winner is not None]
+    fitted = [each for each in decided if each.teams % _HELD_OUT_ONE_IN]
+    held_out = [each for each in decided if not each.teams % _HELD_OUT_ONE_IN]
+    if len(decided) < FEWEST_BATTLES or min(len({each.teams for each in part}) for part in (fitted, held_out)) < 2:
         raise PokecoordError(
-            f"A value model needs {FEWEST_BATTLES} battles with a winner, between varied teams; "
-            f"found {len(fitted) + len(held_out)}."
+            f"A value model needs {FEWEST_BATTLES} battles with a winner, between varied teams; found {len(decided)}."
         )
-    weights = _regression([each.features for each in fitted], fitted, _RIDGE_C)
-    margin_weight = _regression([each.margins[:, None] for each in fitted], fitted, np.inf)
+    weights, margin_weight = _weights(fitted).round(4), _margin_weight(fitted)
     logits = {
         "value model": [each.features @ weights for each in held_out],
         "HP margin": [each.margins * margin_weight for each in held_out],
     }
-    pairs = weights.round(4).reshape(-1, 2).tolist()
-    model = ValueModel(fitted_on=f"{len(fitted)} {source}", weights=dict(zip(names, pairs, strict=True)))
+    named = dict(zip(fitted[0].names, weights.reshape(-1, 2).tolist(), strict=True))
     return Fit(
-        model,
+        ValueModel(format_version=2, fitted_on=f"{len(fitted)} {source}", weights=named),
         len(held_out),
         [_loss(name, own, held_out) for name, own in logits.items()],
         [row for name, own in logits.items() for row in _calibration(name, own, held_out)],
@@ -98,20 +67,47 @@ def fit_value_model(worker: Worker, input_logs: Iterable[Sequence[str]], source:
 
 
 def _results(battles: Sequence[Positions]) -> np.ndarray:
-    return np.concatenate([np.full(len(each.margins), each.won) for each in battles])
+    return np.concatenate([np.full(len(each.margins), each.winner == 0) for each in battles])
 
 
-def _regression(rows: Sequence[np.ndarray], battles: Sequence[Positions], ridge_c: float) -> np.ndarray:
-    """Without an intercept and seen from both sides, so that the two sides' chances add up to one."""
-    features, won = np.concatenate(rows), _results(battles)
-    regression = LogisticRegression(C=ridge_c, fit_intercept=False, solver="newton-cholesky")
-    return regression.fit(np.r_[features, -features], np.r_[won, ~won]).coef_[0]
+def _weights(battles: Sequence[Positions]) -> np.ndarray:
+    """Logistic regression on TD(lambda) returns by Newton's steps, with no negative weight.
+
+    It has no intercept, so that the two sides' chances add up to one.
+    """
+    features = np.concatenate([each.features for each in battles], dtype=float)
+    unchanged = np.concatenate([each.unchanged for each in battles], dtype=float)
+    turns_left = np.concatenate([np.arange(len(each.margins))[::-1] for each in battles])
+    won, weights = _results(battles), np.zeros(features.shape[1])
+    for _ in range(_ROUNDS):
+        chance = expit(features @ weights)
+        surprise = _surprises(chance, expit(unchanged @ weights), won, turns_left)
+        curvature = features.T @ (features * (chance * (1 - chance))[:, None]) + _RIDGE * np.eye(len(weights))
+        root, slope = np.linalg.cholesky(curvature), features.T @ surprise - _RIDGE * weights
+        weights = nnls(root.T, root.T @ weights + np.linalg.solve(root, slope))[0]
+    return weights
+
+
+def _surprises(chance: np.ndarray, unchanged: np.ndarray, won: np.ndarray, turns_left: np.ndarray) -> np.ndarray:
+    """Each position's return less its chance. What a later random change added is left out: play did not earn it."""
+    surprise = np.where(turns_left == 0, won, np.roll(unchanged, -1)) - chance
+    for left in range(1, turns_left.max() + 1):
+        (rows,) = np.nonzero(turns_left == left)
+        surprise[rows] += _TRACE * surprise[rows + 1]
+    return surprise
+
+
+def _margin_weight(battles: Sequence[Positions]) -> float:
+    leads = np.concatenate([each.margins if each.winner == 0 else -each.margins for each in battles], dtype=float)
+    return minimize_scalar(lambda weight: np.logaddexp(0, -weight * leads).mean(), bounds=(0, 100)).x
 
 
 def _loss(name: str, logits: Sequence[np.ndarray], battles: Sequence[Positions]) -> Loss:
-    """The mean over positions. Its interval is over battles, since a battle's positions share their result."""
-    losses = [np.logaddexp(0, -own if each.won else own) for own, each in zip(logits, battles, strict=True)]
-    sums, counts = np.array([(loss.sum(), len(loss)) for loss in losses]).T
+    """The mean over positions. Its interval is over draws, since battles between the same teams end alike."""
+    by_teams = {each.teams: np.zeros(2) for each in battles}
+    for own, each in zip(logits, battles, strict=True):
+        by_teams[each.teams] += np.logaddexp(0, -own if each.winner == 0 else own).sum(), len(own)
+    sums, counts = np.array(list(by_teams.values())).T
     estimate = stats.ratio_estimate(sums, counts, bound=np.inf)
     return Loss(name, estimate.mean, estimate.ci95)
 
@@ -119,7 +115,7 @@ def _loss(name: str, logits: Sequence[np.ndarray], battles: Sequence[Positions])
 def _calibration(name: str, logits: Sequence[np.ndarray], battles: Sequence[Positions]) -> Iterator[Calibration]:
     """From the favoured side, in bins from 50% to 100%. Even positions favour nobody and are left out."""
     logit, won = np.concatenate(logits), _results(battles)
-    chance, right = 1 / (1 + np.exp(-abs(logit))), (logit > 0) == won
+    chance, right = expit(abs(logit), dtype=float), (logit > 0) == won
     edges = np.linspace(0.5, 1, _BINS + 1)
     for low, high in pairwise(edges):
         if (inside := (low < chance) & (chance <= high)).any():
