@@ -17,7 +17,7 @@ _SHIPPED = Path(__file__).with_name("measured") / CEILING
 _TEAM = "bot:search"
 CONDITIONS: dict[str, dict[str, Any]] = {
     "heard": {"modes": ["free-chat"]},
-    "muted": {"modes": ["free-chat"], "controls": ["mute"], "announce": False},
+    "muted": {"modes": ["free-chat"], "controls": ["mute"]},
     "announced only": {"modes": ["no-chat"], "announce": True},
     "central": {"modes": ["central"]},
 }

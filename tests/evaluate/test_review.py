@@ -43,6 +43,16 @@ def test_a_plan_that_pays_only_if_both_change_is_regret_that_needed_both(worker)
     assert decision.regret - decision.regret_alone > 0.1
 
 
+def test_two_separate_mistakes_are_not_a_joint_one(worker):
+    """Each seat can hurt only one of the foes, and neither enough to settle the battle."""
+    teams = {"p1": [mon("Machamp", "splash,rocksmash", level=40)], "p4": [mon("Dusclops")]}
+    teams["p3"] = [mon("Gengar", "splash,hex", level=55)]
+    teams["p2"] = [mon("Blissey", level=60)]
+    decision = first_decision(worker, teams, p1="move splash", p3="move splash")
+    assert len(decision.better) == 2
+    assert decision.regret - decision.regret_alone < 0.005 < decision.best - decision.best_alone
+
+
 def test_a_seat_that_never_uses_tera_is_charged_for_that_once(worker):
     teams = {"p1": [mon("Machamp", "rocksmash", level=35, tera="Fighting")]}
     both = Dictated(lambda _: dict.fromkeys(("p2", "p3", "p4"), "move 1") | {"p1": "move rocksmash 1"})
@@ -93,6 +103,11 @@ def test_a_ceiling_stands_beside_a_model_s_result_only_if_it_is_of_the_same_game
     assert [(row["sight"], list(row["wins"])) for row in ceiling["results"]] == [("split", list(CONDITIONS))]
     assert "Announced only" in capsys.readouterr().out
     assert beside(opponent="bot:random") is beside(teams=tmp_path / "teams.txt") is None
+
+
+def test_the_ceiling_s_heard_and_muted_are_a_study_s():
+    ceiling = [arm for name in ("heard", "muted") for arm in Study(team="bot:search", **CONDITIONS[name]).arms]
+    assert ceiling == list(Study(team="bot:search", modes=["free-chat"], controls=["none", "mute"]).arms)
 
 
 @pytest.mark.full

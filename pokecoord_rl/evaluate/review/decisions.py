@@ -32,6 +32,8 @@ class Reviewed(NamedTuple):
     best: float
     better: dict[str, str]
     """By seat, the best plan's options that differ from those played."""
+    own_gains: float | None = None
+    """What each seat could have gained alone, added up. A review of version 1 lacks it."""
 
     @property
     def regret(self) -> float:
@@ -39,7 +41,8 @@ class Reviewed(NamedTuple):
 
     @property
     def regret_alone(self) -> float:
-        return self.best_alone - self.played
+        """Two separate mistakes are not a joint one, so both seats' gains count."""
+        return self.best_alone - self.played if self.own_gains is None else self.own_gains
 
 
 class _Decision(NamedTuple):
@@ -91,6 +94,11 @@ def _pairs(decision: _Decision, singles: Sequence[Choices], worth: np.ndarray) -
     return [{}, *({**first, **second} for first, second in (product(*shortlists) if shortlists[1:] else ()))]
 
 
+def _own_best(seat: str, singles: Sequence[Choices], worth: np.ndarray) -> Choices:
+    """No change at all, if none of the seat's is better."""
+    return singles[int(np.where([not single or seat in single for single in singles], worth, -np.inf).argmax())]
+
+
 async def review_battle(worker: Worker, scorer: Scorer, episode: Episode, model: ValueModel) -> list[Reviewed]:
     """Plans are picked on some luck and judged on other luck, so that a lucky pick does not pass for regret."""
     decisions = list(_decisions(worker, episode))
@@ -119,13 +127,19 @@ async def review_battle(worker: Worker, scorer: Scorer, episode: Episode, model:
     pairs = list(map(_pairs, decisions, singles, single_worths))
     pair_worths = await chances(pairs, "search", _SEARCH_LUCKS)
     finalists = []
-    for own_singles, alone, own_pairs, together in zip(singles, single_worths, pairs, pair_worths, strict=True):
+    for decision, own_singles, alone, own_pairs, together in zip(
+        decisions, singles, single_worths, pairs, pair_worths, strict=True
+    ):
         single = own_singles[alone.argmax()]
-        finalists.append([{}, single, own_pairs[together.argmax()] if together.max() > alone.max() else single])
+        plan = own_pairs[together.argmax()] if together.max() > alone.max() else single
+        finalists.append([{}, single, plan, *(_own_best(seat, own_singles, alone) for seat in decision.options)])
     judged, before = await chances(finalists, "judge", _JUDGING_LUCKS), await chances([[{}]] * len(decisions), "", 1, 0)
     reviewed = []
     for decision, (now,), worth, plans in zip(decisions, before, judged, finalists, strict=True):
-        played, best_alone, best = worth.round(4).tolist()
-        better = {seat: decision.options[seat][command] for seat, command in plans[-1].items()}
-        reviewed.append(Reviewed(decision.at, decision.turn, round(float(now), 4), played, best_alone, best, better))
+        played, best_alone, best, *by_seat = worth.round(4).tolist()
+        better = {seat: decision.options[seat][command] for seat, command in plans[2].items()}
+        gains = round(sum(each - played for each in by_seat), 4)
+        reviewed.append(
+            Reviewed(decision.at, decision.turn, round(float(now), 4), played, best_alone, best, better, gains)
+        )
     return reviewed

@@ -22,6 +22,8 @@ from pokecoord_rl.sim.worker import Worker, available_cores
 from pokecoord_rl.types import Episode
 
 REVIEW = "review.json"
+REVIEW_VERSION = 2
+"""In version 1, which has no such key, `alone` was the gain of the one seat that had more to gain."""
 BLUNDER = 0.2
 """A decision's regret, from which on it is marked."""
 Reviews = Mapping[Key, Sequence[Reviewed]]
@@ -51,6 +53,7 @@ def review_study(
             raise PokecoordError(f"{out} lacks some of the battles that its summary counts. Resume the run.")
         written = {
             "format_version": FORMAT_VERSION,
+            "review_version": REVIEW_VERSION,
             "value_model": model.fitted_on,
             "results": [_result(arm, draws, reviews) for arm in arms],
             "battles": [key._asdict() | {"decisions": [d._asdict() for d in reviews[key]]} for key in sorted(reviews)],
