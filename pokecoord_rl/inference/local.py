@@ -102,5 +102,6 @@ class LocalModel:
 def load(endpoint: Endpoint) -> LocalModel:
     on_gpu = torch.cuda.is_available()
     device: dict[str, Any] = {"device_map": torch.cuda.current_device()} if on_gpu else {}
-    model, tokenizer = load_model(endpoint.name, torch.bfloat16 if on_gpu else torch.float32, **device)
+    dtype = endpoint.dtype or ("bfloat16" if on_gpu else "float32")
+    model, tokenizer = load_model(endpoint.name, getattr(torch, dtype), **device)
     return LocalModel(model.eval(), tokenizer)

@@ -28,7 +28,7 @@ class Sampling(Settings):
     thinking: bool | None = None
     """None leaves it to the model's chat template."""
     extra: dict[str, Any] = Field(default_factory=dict)
-    """Passed to a server as they are. In process, `top_p` and `top_k` are understood."""
+    """Passed to a server as they are. In process, `top_p`, `top_k` and `dtype` are understood."""
     constrained: bool = Field(default=False, exclude_if=lambda constrained: not constrained)
     """A reply can only be a message or an option. Off, it is not stored, so that older folders keep their identity."""
 
@@ -51,6 +51,8 @@ class Endpoint(NamedTuple):
     url: str
     key_variable: str
     concurrency: int
+    dtype: str | None = None
+    """In process. None is bfloat16 on a GPU and float32 on every CPU."""
 
     def open(self) -> Model:
         return resolve_name(BACKENDS[self.backend])(self)

@@ -28,10 +28,11 @@ from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.pipeline.recipe import Recipe, WarmStart
 from pokecoord_rl.pipeline.warm_start import UNFINISHED, WARM_START, warm_up
 from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.sim.worker import available_cores
 from pokecoord_rl.toy import nano
 from pokecoord_rl.toy.settings import NANO
 from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.launch import check_processes, unsharded
+from pokecoord_rl.train.launch import check_processes, restore_threads, unsharded
 from pokecoord_rl.train.sources import PUBLISHED, InProcess, OnServers, Play, Source
 from pokecoord_rl.train.step_bar import StepBar
 from pokecoord_rl.train.trainer import RowTrainer, grpo_config
@@ -83,6 +84,8 @@ def join_ranks(recipe: Recipe) -> bool:
     logging.get_logger("transformers.trainer_utils").setLevel("ERROR")  # it warns whenever it aligns a padding token
     arguments = grpo_config(recipe)
     check_processes(arguments.world_size)
+    if arguments.world_size == 1 and arguments.use_cpu:
+        restore_threads(available_cores())
     return arguments.process_index == 0
 
 

@@ -21,7 +21,8 @@ from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seats import DEFAULT_KEY_VARIABLE, Seat
 from pokecoord_rl.plugins import Named, fingerprint, import_function, name_of
 
-_IN_PROCESS_EXTRAS = ("top_p", "top_k")
+_IN_PROCESS_EXTRAS = ("top_p", "top_k", "dtype")
+_DTYPES = ("float32", "bfloat16")
 _CREDENTIAL = re.compile("key|token|secret|sig|passw|auth|code|credential", re.IGNORECASE)
 
 
@@ -50,7 +51,8 @@ class Spec:
         return {"spec": str(self), "weights": weights, **self.style.model_dump(), **self.sampling.model_dump()}
 
     def endpoint(self, concurrency: int) -> Endpoint:
-        return Endpoint(self.kind, self.name, self.url, self.key_variable, concurrency)
+        dtype = self.sampling.extra.get("dtype") if self.kind == "hf" else None
+        return Endpoint(self.kind, self.name, self.url, self.key_variable, concurrency, dtype)
 
     def supplied(self, models: Mapping[str, Model]) -> str | None:
         """The key in `models` that stands for this player: its name with or without its server's address."""
@@ -112,7 +114,9 @@ def parse_spec(
         card = read_card(name) or card
     manner = overridden(card.second if second and card.second else card, style, sampling, seat)
     if kind == "hf" and (unknown := manner.sampling.extra.keys() - _IN_PROCESS_EXTRAS):
-        raise PokecoordError(f"An hf: model takes the sampling settings top_p and top_k, not {min(unknown)}.")
+        raise PokecoordError(f"An hf: model takes the sampling settings dtype, top_p and top_k, not {min(unknown)}.")
+    if kind == "hf" and (dtype := manner.sampling.extra.get("dtype", _DTYPES[0])) not in _DTYPES:
+        raise PokecoordError(f"The dtype of an hf: model is {' or '.join(_DTYPES)}, not {dtype!r}.")
     if seat.key_variable not in ("", DEFAULT_KEY_VARIABLE) and not os.environ.get(seat.key_variable):
         raise PokecoordError(f"The key of {kind}:{name} is to come from {seat.key_variable}, which is not set.")
     return Spec(kind, name, url, manner.style, manner.sampling, card.sight, seat.key_variable, function)

@@ -7,15 +7,20 @@ from itertools import pairwise
 from pathlib import Path
 
 import psutil
+import torch
 from transformers.integrations import deepspeed
 
 from pokecoord_rl.config import read_recipe
 from pokecoord_rl.errors import PokecoordError
 
 
+def _is_accelerate(launcher: list[str]) -> bool:
+    return any(Path(word).name.startswith("accelerate") for word in launcher)
+
+
 def requested_processes(launcher: list[str]) -> int | None:
     """What an `accelerate launch` command line asks for, directly or through its config file."""
-    if not any(Path(word).name.startswith("accelerate") for word in launcher):
+    if not _is_accelerate(launcher):
         return None
     words = [
         part.replace("-", "_") if part.startswith("--") else part for word in launcher for part in word.split("=", 1)
@@ -34,6 +39,15 @@ def check_processes(running: int) -> None:
             f"The launch asked for {asked} processes but {running} joined. Use a config from "
             "recipes/accelerate_configs/, without --cpu; they work on CPU too."
         )
+
+
+def restore_threads(cores: int) -> None:
+    """`accelerate launch` gives even a lone process one thread. A number that the user chose is left alone."""
+    launcher = psutil.Process(os.getppid())
+    words = launcher.cmdline()
+    by_flag = any("num_cpu_threads_per_process" in word.replace("-", "_") for word in words)
+    if _is_accelerate(words) and not by_flag and "OMP_NUM_THREADS" not in launcher.environ():
+        torch.set_num_threads(cores)
 
 
 @contextmanager

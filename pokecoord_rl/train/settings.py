@@ -8,12 +8,16 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
 
 from pokecoord_rl.config import Settings, UserPath
 from pokecoord_rl.inference.model import Sampling
+from pokecoord_rl.train.precision import automatic_bf16
 from pokecoord_rl.train.trl_names import TRL_NAMES
 
 
@@ -74,8 +78,19 @@ class TrainerSettings(Settings):
     epsilon_high: PositiveFloat | None = None
     batch_tokens: PositiveInt = 4096
     bf16: bool = False
+    """A recipe may say `auto`, which is settled as it is read."""
     gradient_checkpointing: bool = False
     vllm: Vllm = Vllm()
+
+    @field_validator("bf16", mode="wrap")
+    @classmethod
+    def _may_be_automatic(cls, given: object, as_bool: ValidatorFunctionWrapHandler, info: ValidationInfo) -> bool:
+        if given == "auto":
+            return "output_dir" in info.data and automatic_bf16(info.data["output_dir"])
+        try:
+            return as_bool(given)
+        except ValidationError:
+            raise ValueError(f"give true, false or auto, not {given!r}.") from None
 
     @model_validator(mode="after")
     def _has_whole_batches(self) -> Self:
