@@ -9,16 +9,18 @@ import json
 import os
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import llguidance.hf
 import torch
 import transformers
 from safetensors.torch import load_file
 
 _DEFAULTS = {"temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
 _FIELDS = {"model", "prompt", "max_tokens", "seed", "logprobs", "prompt_logprobs", "return_token_ids", "stop_token_ids"}
-_FIELDS |= {"presence_penalty", "frequency_penalty", "watermarking", *_DEFAULTS}
+_FIELDS |= {"presence_penalty", "frequency_penalty", "watermarking", "structured_outputs", *_DEFAULTS}
 
 
 def parse_flags(words):
@@ -28,6 +30,7 @@ def parse_flags(words):
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--generation-config", default="auto")
     parser.add_argument("--logprobs-mode", default="raw_logprobs", choices=["raw_logprobs", "processed_logprobs"])
+    parser.add_argument("--structured-outputs-config.backend", dest="backend", default="auto")
     parser.add_argument("--max-lora-rank", type=int, default=16, choices=[1, 8, 16, 32, 64, 128, 256, 320, 512])
     for flag in ("--port", "--tensor-parallel-size", "--max-loras", "--max-cpu-loras", "--max-model-len"):
         parser.add_argument(flag, type=int, default=0)
@@ -97,12 +100,30 @@ class Server(ThreadingHTTPServer):
                     hooks.enter_context(self.modules[module].register_forward_hook(add))
             yield
 
+    def _matcher(self, body):
+        """As v1/structured_output/backend_guidance.py builds it. Only that backend forces one spelling of a text."""
+        if "structured_outputs" not in body:
+            return None
+        grammar = body["structured_outputs"]["grammar"]
+        other = '%llguidance {"no_forcing": true}\n' * (self.flags.backend != "guidance")
+        return llguidance.LLMatcher(self._grammar_tokenizer, llguidance.grammar_from("grammar", other + grammar))
+
+    @cached_property
+    def _grammar_tokenizer(self):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(self.flags.model)
+        return llguidance.hf.from_tokenizer(tokenizer, self.model.config.get_text_config().vocab_size)
+
+    @staticmethod
+    def _allowed(matcher, width):
+        return torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)[:width] > 0
+
     def complete(self, body):
         if unknown := body.keys() - _FIELDS:
             raise Refusal(400, f"{unknown} has not been checked against vLLM's source.")
         settings, prompt = self.defaults | body, body["prompt"]
         noise = torch.Generator().manual_seed(body.get("seed", 0))
         choice, ids, logprobs = {"index": 0, "text": "", "finish_reason": "length"}, [], []
+        matcher = self._matcher(body)
         with self._using(body["model"]):
             if body.get("prompt_logprobs") is not None:
                 scores = self.model(torch.tensor([prompt])).logits[0].log_softmax(-1)
@@ -110,12 +131,16 @@ class Server(ThreadingHTTPServer):
                 choice["prompt_logprobs"] = [None, *entries]
             while len(ids) < body.get("max_tokens", 16) and choice["finish_reason"] == "length":
                 raw = self.model(torch.tensor([prompt + ids]), logits_to_keep=1, use_cache=False).logits[:, -1]
+                if matcher:
+                    raw = raw.masked_fill(~self._allowed(matcher, raw.shape[1]), -torch.inf)
                 logits = raw / settings["temperature"]
                 if settings["top_k"] > 0:
                     logits = transformers.TopKLogitsWarper(settings["top_k"])(None, logits)
                 if settings["top_p"] < 1:
                     logits = transformers.TopPLogitsWarper(settings["top_p"])(None, logits)
                 ids.append(torch.multinomial(logits[0].softmax(-1), 1, generator=noise).item())
+                if matcher:
+                    matcher.consume_token(ids[-1])
                 reported = raw if self.flags.logprobs_mode == "raw_logprobs" else logits
                 logprobs.append(reported[0].log_softmax(-1)[ids[-1]].item())
                 if ids[-1] in body.get("stop_token_ids", ()):

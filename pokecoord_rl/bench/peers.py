@@ -36,7 +36,7 @@ from pokecoord_rl.train.sources import InProcess
 from pokecoord_rl.train.trainer import RowTrainer, grpo_config
 from pokecoord_rl.types import Credit, Observation, Reply, Tokens
 
-_TEACHERS = {"brief": "novice", "compact": "babbler", "full": "random"}
+_TEACHERS = {"facts": "random", "brief": "novice", "compact": "babbler", "full": "random"}
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,10 @@ def with_our_trainer(trainer: RowTrainer, samples: Sequence[Sample]) -> torch.Te
 
 
 def trl(recipe: Recipe, repeats: int) -> Iterator[Line]:
-    """Each repeat is one draw. The KL term is left out of both."""
+    """Each repeat is one draw. The KL term is left out of both, and so is a constraint, which stock TRL lacks."""
     with tempfile.TemporaryDirectory() as scratch:
-        recipe = recipe.model_copy(update={"output_dir": scratch, "beta": 0})
+        free = recipe.sampling.model_copy(update={"constrained": False})
+        recipe = recipe.model_copy(update={"output_dir": scratch, "beta": 0, "sampling": free})
         model, tokenizer = _load(recipe)
         stock, ours = trainers(model, tokenizer, recipe)
     draws = [

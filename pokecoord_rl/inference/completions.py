@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pokecoord_rl.inference.grammar import grammar_of, replies_of, token_limit
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.types import Prompt, Reply
 
@@ -12,13 +13,18 @@ _EMPTY = "(no reply)"
 
 def request_body(model: str, prompt: Prompt, sampling: Sampling, seed: int) -> dict[str, Any]:
     """An extra setting replaces one of ours, and one that is null removes it."""
+    limit, held = sampling.max_tokens, {}
+    if sampling.constrained:
+        replies = replies_of(prompt)
+        limit, held = token_limit(replies, limit), {"structured_outputs": {"grammar": grammar_of(replies)}}
     body = {
         "model": model,
         "messages": [each if each["content"].strip() else each | {"content": _EMPTY} for each in prompt.messages()],
         "temperature": sampling.temperature,
-        "max_tokens": None if "max_completion_tokens" in sampling.extra else sampling.max_tokens,
+        "max_tokens": None if "max_completion_tokens" in sampling.extra else limit,
         "seed": seed % 2**31,  # llama.cpp and Ollama keep 32 bits
         **sampling.extra,
+        **held,
     }
     if sampling.thinking is not None:
         others = sampling.extra.get("chat_template_kwargs")

@@ -20,6 +20,11 @@ _MISREAD = "|".join(
 )
 """Each ends in `.*`, so that a message which is cut short is still a message."""
 _CHARACTER_BYTES = 4
+ANY_TEXT = "start: /.*/"
+"""For rows that only fill a pass."""
+PROBE_REPLIES = Replies(("Purple lanterns drift left or right",), None)
+"""No model would say this unless it were held to it."""
+PROBE = Prompt("Be brief.", "", (), "Hello.", replies=PROBE_REPLIES)
 
 
 def replies_of(prompt: Prompt) -> Replies:

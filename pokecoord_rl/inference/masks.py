@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 from llguidance import LLMatcher
-from llguidance.hf import from_tokenizer
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat, shared_length
@@ -58,12 +58,15 @@ class Masks:
     """Of one tokenizer. As in vLLM, a reply ends with the tokenizer's own end token and no other."""
 
     def __init__(self, tokenizer: Any) -> None:
+        from llguidance.hf import from_tokenizer  # it loads transformers, which a server's client does without
+
         try:
             self._tokenizer = from_tokenizer(tokenizer, len(tokenizer))
         except ValueError as error:
             name = tokenizer.name_or_path
             raise PokecoordError(f"sampling.constrained cannot use the tokenizer of {name}: {error}") from None
         self.end: int = self._tokenizer.eos_token
+        self._busy = Lock()  # with vLLM, one thread plays while another trains
         self._cursor = lru_cache(maxsize=_GRAMMARS)(self._compile)
         self.after = lru_cache(maxsize=_PREFIXES)(self._after)
 
@@ -72,15 +75,16 @@ class Masks:
 
     def _after(self, grammar: str, start: tuple[int, ...]) -> Mask:
         """One matcher moves back and forth, since a copy would not share what it has worked out."""
-        cursor = self._cursor(grammar)
-        matcher, shared = cursor.matcher, shared_length(cursor.at, start)
-        matcher.rollback(len(cursor.at) - shared)
-        matcher.consume_tokens(list(start[shared:]))
-        cursor.at, bits = start, matcher.compute_bitmask()
-        if matcher.is_error():  # it would allow the end token from now on
-            self._cursor.cache_clear()
-            cause = matcher.get_error().splitlines()[0]
-            raise PokecoordError(f"The grammar of replies failed after {self.text(start)!r}: {cause}")
+        with self._busy:
+            cursor = self._cursor(grammar)
+            matcher, shared = cursor.matcher, shared_length(cursor.at, start)
+            matcher.rollback(len(cursor.at) - shared)
+            matcher.consume_tokens(list(start[shared:]))
+            cursor.at, bits = start, matcher.compute_bitmask()
+            if matcher.is_error():  # it would allow the end token from now on
+                self._cursor.cache_clear()
+                cause = matcher.get_error().splitlines()[0]
+                raise PokecoordError(f"The grammar of replies failed after {self.text(start)!r}: {cause}")
         return _mask(bits)
 
     def allows(self, grammar: str, completion: tuple[int, ...]) -> bool:

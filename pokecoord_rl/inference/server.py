@@ -15,7 +15,9 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.completions import read_reply, request_body
+from pokecoord_rl.inference.grammar import PROBE, is_message, replies_of
 from pokecoord_rl.inference.model import Endpoint, Sampling, without_system_role
+from pokecoord_rl.inference.vllm.flags import GUIDANCE
 from pokecoord_rl.types import Prompt, Reply
 
 _PASSING = (408, 409, 425, 429)
@@ -82,10 +84,31 @@ class ServerModel:
         self._deadlines = _Deadlines(whole_number("POKECOORD_SERVER_TIMEOUT", 900))
         self._backoff = wait_exponential(first_wait, max=30) + wait_random(0, first_wait)
         self._has_answered, self._has_system_role = False, True
+        self._obeys_grammars = False
         self._closer: asyncio.Task[None] | None = None
 
     async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
         self._join_loop()
+        if not sampling.constrained:
+            return await self._complete(prompt, sampling, seed)
+        # A server that ignores the grammar would go unnoticed for as long as its model replied well.
+        async with self._probing:
+            if not self._obeys_grammars:
+                await self._held(PROBE, sampling, 0)
+                self._obeys_grammars = True
+        return await self._held(prompt, sampling, seed)
+
+    async def _held(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
+        replies, reply = replies_of(prompt), await self._complete(prompt, sampling, seed)
+        if not (is_message(replies, reply.text) or (reply.text in replies.choices and not reply.cut_off)):
+            raise self._error(
+                f"did not keep to the grammar of sampling.constrained: it replied {self._excerpt(reply.text)!r}. "
+                f"Use vLLM with {' '.join(GUIDANCE)} and no stop or token limit under sampling.extra, "
+                "or play without the constraint"
+            )
+        return replace(reply, cut_off=False)
+
+    async def _complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
         body = request_body(self._name, prompt, sampling, seed)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(_Passing), wait=self._wait, stop=self._gives_up, reraise=True
@@ -106,6 +129,7 @@ class ServerModel:
         if self._closer and self._closer.get_loop() is asyncio.get_running_loop() and not self._closer.done():
             return
         self._places, self._turnstile = asyncio.Semaphore(self._concurrency), asyncio.Lock()
+        self._probing = asyncio.Lock()
         self._client = openai.AsyncOpenAI(
             base_url=self._url,
             api_key=self._key or "none",

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.grammar import ANY_TEXT
 from pokecoord_rl.pipeline.footprint import Hardware, memory, traffic
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import SCRIPTS, Bot, talker
@@ -70,12 +71,16 @@ def worst_case(recipe: Recipe, collector: RolloutCollector) -> tuple[list[Sample
     model, tokenizer = _shape(recipe)
     samples = _samples(recipe, collector, StandIn(recipe, Chat(tokenizer, recipe.sampling.thinking), talkative=True))
     prompt, completion, logprobs, _ = max((sample.tokens for sample in samples), key=lambda tokens: len(tokens.prompt))
+    grammar = None
+    if recipe.sampling.constrained:  # a message is the dearest reply, since each of its tokens needs the whole head
+        grammar, completion = ANY_TEXT, (tokenizer.convert_tokens_to_ids("a"),) * len(completion)
     length = len(prompt) + len(completion) - 1
     context = model.config.get_text_config().max_position_embeddings
     # A pass is filled up to batch_tokens, and a longer row goes alone. These rows share nothing.
     rows = max(1, recipe.batch_tokens // length)
     padding = prompt[-1:] * (min(context, max(length, recipe.batch_tokens // rows)) - length)
-    worst = [Sample(Tokens((row % 100, *prompt[1:], *padding), completion, logprobs), 1) for row in range(rows)]
+    prompts = ((row % 100, *prompt[1:], *padding) for row in range(rows))
+    worst = [Sample(Tokens(own, completion, logprobs, grammar), 1) for own in prompts]
     return worst, rows * (length + len(padding))
 
 

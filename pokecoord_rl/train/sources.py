@@ -101,6 +101,8 @@ class OnServers:
             probe = self._chat.ids(probe_text)[:_PROBE_TOKENS]
             for server in self._servers if settings.sampling.temperature != 1 else ():
                 server.require_processed_logprobs(probe)
+            for server in self._servers if settings.sampling.constrained else ():
+                server.require_same_masks(self._chat)
             self._publisher = Publisher(self._servers, self._folder, config.get_text_config() is not config, probe)
 
     def _publish(self, learner: Learner) -> list[VllmModel]:

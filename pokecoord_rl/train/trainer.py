@@ -14,6 +14,7 @@ from trl import GRPOConfig, GRPOTrainer
 from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import use_adapter
 
+from pokecoord_rl.inference.grammar import ANY_TEXT
 from pokecoord_rl.inference.local import LocalModel
 from pokecoord_rl.inference.masks import masks_of
 from pokecoord_rl.rl.experience import Experience
@@ -26,7 +27,6 @@ from pokecoord_rl.train.sources import Played, Source
 _SHARED_KEYS = {"output_dir", "seed", "max_steps", "learning_rate", "lr_scheduler_type", "warmup_steps", "bf16"}
 _SHARED_KEYS |= {"max_grad_norm", "beta", "epsilon", "epsilon_high", "save_steps"}
 _FILLER = Row([0, 0], [0, 1], [2, 2], [0, 1], [0, 0], [0, 0], [0, 0])
-_ANY_TEXT = "start: /.*/"
 
 
 def grpo_config(settings: TrainerSettings) -> GRPOConfig:
@@ -66,7 +66,7 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         self._masks = masks_of(tokenizer) if settings.sampling.constrained else None
         self._filler = _FILLER
         if self._masks:
-            self._filler = replace(_FILLER, targets=[self._masks.end] * 2, lengths=[1, 1], grammars=[_ANY_TEXT] * 2)
+            self._filler = replace(_FILLER, targets=[self._masks.end] * 2, lengths=[1, 1], grammars=[ANY_TEXT] * 2)
 
     @property
     def step(self) -> int:

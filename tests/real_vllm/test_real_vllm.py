@@ -99,6 +99,18 @@ def test_a_study_of_qwen3_5_gets_its_thinking_apart_and_most_of_its_prompts_from
     assert cached > 0.5 and all(reply.reasoning and not reply.text for reply in replies)
 
 
+def test_constrained_replies_are_valid_and_scored_with_the_masks_of_the_server(qwen, tmp_path, monkeypatch):
+    sampling, style = {"constrained": True, "max_tokens": 6, "temperature": 0.8}, {"wording": "brief"}
+    flags = [*training_flags(qwen, 2048, 4, True), "--reasoning-parser", "qwen3"]
+    with VllmProcess(qwen, flags, [], tmp_path / "vllm.log") as server:
+        served_study(qwen, server, tmp_path, monkeypatch, style=style, sampling=sampling)
+        monkeypatch.setenv("VLLM_API_KEY", server.key)
+        keys = {"style": style, "sampling": sampling, "bf16": True, "vllm": {"servers": [server.url]}}
+        _, gaps = served_run(qwen, tmp_path / "run", max_steps=2, **keys)
+    assert {call.kind for episode in read_episodes(tmp_path / "study") for call in episode.calls} == {"say", "choose"}
+    assert len(gaps) == 2 and max(gaps) < 0.05
+
+
 def test_smollm2_plays_a_study_and_trains_with_a_gap_at_the_rounding_of_fp32(tmp_path, monkeypatch):
     keys = {"lora": {"r": 8, "target_modules": ["q_proj", "up_proj"], "last_layers": 2}, "style": {"wording": "brief"}}
     with VllmProcess(SMOLLM2, training_flags(SMOLLM2, 1024, 8, False), [], tmp_path / "vllm.log") as server:

@@ -6,13 +6,14 @@ from pathlib import Path
 import torch
 
 from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.masks import Constraint, masks_of
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.train.adapter import with_adapter
 from pokecoord_rl.train.sources import InProcess, Played
 from pokecoord_rl.train.trainer import RowTrainer, grpo_config
-from pokecoord_rl.types import Tokens
+from pokecoord_rl.types import Replies, Tokens
 
 # For each step, the rows of the first rank and of the second.
 ROWS = [(5, 2), (0, 3), (0, 0), (1, 4)]
@@ -24,6 +25,14 @@ def _sample(rng):
     return Sample(Tokens(prompt, completion, (-7.0,) * len(completion)), rng.gauss(0, 5))
 
 
+def _constrained(sample, masks, rng):
+    """A random reply of the grammar in place of its own. Half have few tokens to choose from at any place."""
+    constraint, ids = Constraint(masks, Replies(("CHOOSE 1", "CHOOSE 2"), rng.choice([None, "SAY "])), 5), []
+    while not (ids and constraint.ends(ids)):
+        ids.append(rng.choice(list(filter(constraint.after(ids).allows, range(masks.end + 1)))))
+    return Sample(Tokens(sample.tokens.prompt, tuple(ids), (-3.0,) * len(ids), constraint.grammar), sample.advantage)
+
+
 class _Fixed(InProcess):
     def batch(self, trainer, steps):
         (step,) = steps
@@ -31,14 +40,16 @@ class _Fixed(InProcess):
         shares = [[_sample(rng) for _ in range(count)] for count in ROWS[step]]
         # Only the first rank's rows branch, so the ranks take different paths through a recurrent layer.
         shares[0] += [Sample(_sample(rng).tokens._replace(prompt=one.tokens.prompt), 1.0) for one in shares[0]]
+        if trainer.settings.sampling.constrained:
+            shares = [[_constrained(one, masks_of(trainer.processing_class), rng) for one in own] for own in shares]
         own = shares[trainer.args.process_index] if trainer.args.world_size > 1 else shares[0] + shares[1]
         return Played([Experience(own)], step, 0)
 
 
-def train(model, out):
+def train(model, out, constrained=False):
     keys = {"max_steps": len(ROWS), "save_steps": 1, "learning_rate": 0.01, "max_grad_norm": 0, "batch_tokens": 30}
     keys |= {"epsilon": 0.999, "epsilon_high": 1000, "gradient_checkpointing": True, "lora": {"r": 4, "alpha": 8}}
-    recipe = Recipe(model=model, output_dir=str(out), **keys)
+    recipe = Recipe(model=model, output_dir=str(out), sampling={"constrained": constrained}, **keys)
     arguments = grpo_config(recipe)
     arguments.optim = "sgd"
     policy, tokenizer = load_model(model, torch.float32)

@@ -20,7 +20,10 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 
 from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.inference.grammar import PROBE
+from pokecoord_rl.inference.masks import Constraint, constraint_on
 from pokecoord_rl.inference.model import Sampling
+from pokecoord_rl.inference.vllm.flags import GUIDANCE
 from pokecoord_rl.inference.vllm.process import patience
 from pokecoord_rl.types import Prompt, Reply, Tokens
 
@@ -28,6 +31,7 @@ from pokecoord_rl.types import Prompt, Reply, Tokens
 _WHOLE_DISTRIBUTION = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
 _WHOLE_DISTRIBUTION |= {"presence_penalty": 0.0, "frequency_penalty": 0.0, "watermarking": False}
 _ROUNDING = 0.2
+_CERTAIN = 1e-4
 _REFUSALS = 8
 _REPLY_SECONDS = 1800
 _PASSING = (openai.APIConnectionError, openai.InternalServerError, openai.RateLimitError)
@@ -124,21 +128,50 @@ class VllmServer:
         entries = choice.to_dict()["prompt_logprobs"]
         return [entry[str(id)]["logprob"] for id, entry in zip(ids[1:], entries[1:], strict=True)]
 
-    def sample(self, name: str, ids: tuple[int, ...], sampling: Sampling, seed: int, stop_ids: list[int]) -> Tokens:
+    def sample(
+        self,
+        name: str,
+        ids: tuple[int, ...],
+        sampling: Sampling,
+        seed: int,
+        stop_ids: list[int],
+        constraint: Constraint | None = None,
+    ) -> Tokens:
+        held = {"structured_outputs": {"grammar": constraint.grammar}} if constraint else {}
         choice = self._complete(
             "sample",
             name,
             ids,
-            max_tokens=sampling.max_tokens,
+            max_tokens=constraint.limit if constraint else sampling.max_tokens,
             temperature=sampling.temperature,
             seed=seed,
             logprobs=0,
-            extra_body={"return_token_ids": True, "stop_token_ids": stop_ids, **_WHOLE_DISTRIBUTION},
+            extra_body={"return_token_ids": True, "stop_token_ids": stop_ids, **_WHOLE_DISTRIBUTION, **held},
         )
         sampled, logprobs = getattr(choice, "token_ids", None), choice.logprobs and choice.logprobs.token_logprobs
         if not sampled or not logprobs or len(sampled) != len(logprobs):
             raise PokecoordError(f"The server at {self.url} returned no token ids with log-probabilities. Is it vLLM?")
-        return Tokens(ids, tuple(sampled), tuple(logprobs))
+        tokens = Tokens(ids, tuple(sampled), tuple(logprobs))
+        return self._held_to(constraint, tokens) if constraint else tokens
+
+    def _held_to(self, constraint: Constraint, tokens: Tokens) -> Tokens:
+        """The server had room for the longest choice, so a message is cut here, where it would end in process."""
+        for n, (token, logprob) in enumerate(zip(tokens.completion, tokens.logprobs, strict=True), 1):
+            mask = constraint.after(tokens.completion[: n - 1])
+            if not mask.allows(token) or (mask.forced is not None and logprob < -_CERTAIN):
+                break
+            if constraint.ends(tokens.completion[:n]):
+                return Tokens(tokens.prompt, tokens.completion[:n], tokens.logprobs[:n], constraint.grammar)
+        raise PokecoordError(
+            f"The vLLM server at {self.url} does not hold replies to the tokens that the trainer allows: it sampled "
+            f"{constraint.masks.text(tokens.completion)[:100]!r}. Start it with {' '.join(GUIDANCE)}."
+        )
+
+    def require_same_masks(self, chat: Chat) -> None:
+        """llguidance allows one spelling of a text that is forced. Other backends allow every spelling."""
+        sampling = Sampling(constrained=True, max_tokens=1)
+        ids = chat.encode(PROBE).ids  # a server with a reasoning parser constrains only once the thought is closed
+        self.sample(self.models()[0], ids, sampling, 0, sorted(chat.stop_ids), constraint_on(PROBE, sampling, chat))
 
     def require_processed_logprobs(self, ids: Sequence[int]) -> None:
         """By default vLLM reports log-probabilities from before the temperature, as it does for a prompt."""
@@ -160,5 +193,6 @@ class VllmModel:
 
     async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
         arguments = self.adapter, self.chat.encode(prompt).ids, sampling, seed, sorted(self.chat.stop_ids)
-        tokens = await asyncio.wrap_future(self.server.threads.submit(self.server.sample, *arguments))
+        constraint = constraint_on(prompt, sampling, self.chat)
+        tokens = await asyncio.wrap_future(self.server.threads.submit(self.server.sample, *arguments, constraint))
         return self.chat.reply(prompt, tokens)

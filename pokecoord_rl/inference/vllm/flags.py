@@ -4,12 +4,15 @@ from pokecoord_rl.inference.checkpoints import read_config
 
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _THINKING_FAMILIES = ("qwen3",)
+GUIDANCE = ("--structured-outputs-config.backend", "guidance")
+"""llguidance, whose masks the trainer scores. It does nothing to requests that are not constrained."""
 
 
 def serving_flags(model: str, context: int) -> list[str]:
     config = read_config(model)
     text = config.get("text_config", config)
     flags = ["--enable-prefix-caching", "--generation-config", "vllm"]
+    flags += GUIDANCE
     flags += ["--max-model-len", str(min(context, text.get("max_position_embeddings", context)))]
     if "linear_attention" in text.get("layer_types", ()):
         # Recurrent state is otherwise kept only at the ends of blocks, which are 500 to 800 tokens long.
