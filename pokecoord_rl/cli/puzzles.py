@@ -76,6 +76,7 @@ def mine(
     seed: int = 0,
     held_out: Annotated[bool, Option("--held-out", help="For evaluation; training refuses these.")] = False,
     win_chance: Annotated[bool, Option("--win-chance", help="Score by the value model, not by HP margin.")] = False,
+    value_model: Annotated[str, Option(help="With --win-chance: builtin-v2, builtin-v1 or a file.")] = "builtin-v2",
 ) -> None:
     """Find puzzles, by default for a training recipe's `starts`."""
     from itertools import islice
@@ -88,7 +89,11 @@ def mine(
     require_new(out)
     with Worker() as worker, out.open("w", encoding="utf-8", buffering=1) as lines:
         found = puzzle_mining.mine(
-            worker, "puzzle" if held_out else "train-puzzle", seed, "win-chance" if win_chance else "hp-margin"
+            worker,
+            "puzzle" if held_out else "train-puzzle",
+            seed,
+            "win-chance" if win_chance else "hp-margin",
+            value_model,
         )
         for puzzle in track(islice(found, count), "Mining", count):
             print(puzzle.model_dump_json(), file=lines)

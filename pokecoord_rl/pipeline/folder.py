@@ -18,6 +18,7 @@ from pokecoord_rl.pipeline.intact import require_intact
 from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.pipeline.saved_episodes import SavedEpisodes
 from pokecoord_rl.rl.settings import SELF
+from pokecoord_rl.sim.value import as_begun, as_continued
 from pokecoord_rl.version import with_this_software
 
 FORMAT_VERSION = 1
@@ -61,11 +62,13 @@ class RunFolder:
         values = read_json(self._recipe_file)
         if (version := values.pop("format_version", None)) != FORMAT_VERSION:
             raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
+        if name := values.get("reward", {}).get("value_model"):
+            values["reward"]["value_model"] = as_begun(name, values.get("code", {}).get("value_model"))
         values = {key: value for key, value in values.items() if key not in ("code", "software")}
         return validate(Recipe, values | {"style": {"prompt_version": 1, **values.get("style", {})}})
 
     def continued(self, recipe: Recipe) -> Recipe:
-        """A run keeps its prompt version, and its lack of a value model, unless the recipe names others."""
+        """A run keeps its prompt version, and its value model or lack of one, unless the recipe names others."""
         if not self._recipe_file.exists():
             return recipe
         held, style, reward = self.recipe(), recipe.style, recipe.reward
@@ -73,6 +76,7 @@ class RunFolder:
             style = style.model_copy(update={"prompt_version": held.style.prompt_version})
         if "value_model" not in reward.model_fields_set and not held.reward.value_model:
             reward = reward.model_copy(update={"value_model": None})
+        reward = reward.model_copy(update={"value_model": as_continued(reward.value_model, held.reward.value_model)})
         return recipe.model_copy(update={"style": style, "reward": reward})
 
     def check(self, recipe: Recipe) -> None:

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from pokecoord_rl.config import validate
 from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.files import or_shipped
 from pokecoord_rl.game.prompts.template import compiled
 from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Sight, Style
 from pokecoord_rl.inference import checkpoints
@@ -74,6 +76,8 @@ def _split(text: str) -> tuple[str, str, str]:
         return kind, served[1], served[2]
     if kind == "openai":
         raise PokecoordError("A served model is written openai:MODEL@BASE_URL, the URL starting with http.")
+    if kind == "hf" and (shipped := or_shipped(Path(name), "checkpoints")) != Path(name):
+        return kind, str(shipped), ""
     return kind, os.path.expanduser(name) if kind == "hf" else name, ""
 
 

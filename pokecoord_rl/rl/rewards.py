@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from pokecoord_rl.analysis.own_metrics import finite
-from pokecoord_rl.game.prompts.mentions import mentions
+from pokecoord_rl.game.prompts.mentions import mentions, names_tera
 from pokecoord_rl.game.state.view import PARTNER
 from pokecoord_rl.plugins import import_function
 from pokecoord_rl.rl.settings import Reward
@@ -47,8 +47,8 @@ def _follows_a_request(team_turn: TeamTurn) -> bool:
     last: dict[str, str] = {}
     for call in team_turn.calls:
         if call.option and not call.fallback and call.seat in last:
-            request = mentions(last[call.seat], (), call.moves)[1]
-            if request and request.matches(call.option.move, call.option.target):
+            request, option = mentions(last[call.seat], (), call.moves)[1], call.option
+            if request and request.matches(option.move, option.target) and option.tera == names_tera(last[call.seat]):
                 return True
         if call.delivered is not None:
             last[PARTNER[call.seat]] = call.delivered

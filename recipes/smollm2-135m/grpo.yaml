@@ -1,6 +1,7 @@
 # Published weights learn to talk, on two CPU cores. The second seat is blind, so it needs its partner's advice.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output_dir: runs/smollm2-135m
+bf16: auto
 lora:
   r: 12
   alpha: 32
@@ -21,20 +22,21 @@ sight: blind
 talk: {opener: first}
 style: {wording: facts, hints: damage}
 sampling: {temperature: 0.7, max_tokens: 20, constrained: true}
-starts: {script: all-round, candidates: 2, share: 1}
+starts: {script: all-round, candidates: 6, share: 1}
 
 credit: call
-forks: {turns: 1, script: all-round, lucks: 4}
+forks: {turns: 1, script: all-round, lucks: 3}
 reward: {win: 1, value_model: builtin, no_request_followed: -0.2}
 num_generations: 12
+scale_rewards: true
 
-max_steps: 48
+max_steps: 64
 draws_per_step: 3
 steps_per_batch: 4
-learning_rate: 3e-4
+learning_rate: 5e-4
 lr_scheduler_type: linear
 epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 640
-save_steps: 48
+save_steps: 64
 evaluation: {battles: 200, controls: [none, mute], concurrency: 128}

@@ -32,6 +32,7 @@ def chose(seat, move, target="left", fallback=False):
         ([said("p1", "Use Ice Beam on the left"), chose("p3", "icebeam")], 0),
         ([said("p1", "(hardest) IceBeam left"), chose("p3", "icebeam")], 0),
         ([chose("p1", "surf"), chose("p3", "icebeam")], -0.2),
+        ([said("p1", "Use Ice Beam with Tera"), chose("p3", "icebeam")], -0.2),
         ([said("p1", "Good luck"), chose("p3", "icebeam")], -0.2),
         ([said("p1", "Use Ice Beam on the right"), chose("p3", "icebeam")], -0.2),
         ([said("p1", "Use Ice Beam. Use Surf."), chose("p3", "icebeam")], -0.2),

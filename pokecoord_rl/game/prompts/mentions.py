@@ -50,8 +50,12 @@ def mentions(message: str, own: Collection[str], partners: Collection[str]) -> t
     return plan, request
 
 
+def names_tera(message: str) -> bool:
+    return bool(_TERA.search(message))
+
+
 def requested(message: str, options: Sequence[Option]) -> list[Option]:
     """The listener's options that do as a message asks. Tera counts only where the listener has the choice."""
     request = mentions(message, (), [option.move for option in options if option.move])[1]
     fitting = [option for option in options if request and request.matches(option.move, option.target)]
-    return [option for option in fitting if option.tera == bool(_TERA.search(message))] or fitting
+    return [option for option in fitting if option.tera == names_tera(message)] or fitting
