@@ -102,7 +102,7 @@ def _hours(
     overlap = recipe.vllm.in_use and recipe.vllm.max_staleness >= 2 * recipe.steps_per_batch - 1
     phases = step["time/play"], step["time/train"]
     training = recipe.max_steps * (max(phases) if overlap else sum(phases)) * played / tried / 3600
-    battles = recipe.evaluation.battles * len(recipe.evaluation.opponents) * recipe.evaluation.inline
+    battles = recipe.evaluation.battles_per_checkpoint * recipe.evaluation.inline
     evaluating = (
         battles * (1 - -recipe.max_steps // recipe.save_steps) * turns * evaluation.seconds_a_turn / ranks / 3600
     )

@@ -32,7 +32,7 @@ _ENDINGS = {1: "Your team won", -1: "Your team lost", 0: "The battle was tied"}
 def play(
     partner: Annotated[str, Option(help=PLAYERS)] = "bot:talker",
     opponent: str = "bot:max-damage",
-    mode: Annotated[str, Option(help="free-chat, one-message or no-chat.")] = "free-chat",
+    mode: Annotated[str | None, Option(help="Default free-chat, or a checkpoint's.")] = None,
     sight: Annotated[str | None, Option(help="full, field or blind. Default full, or a checkpoint's.")] = None,
     seat: Annotated[int, Option(min=1, max=2, help="Your team's first seat, or its second (the blind one).")] = 1,
     seed: Annotated[int | None, Option(help="Picks the teams and the luck. Default: a new one.")] = None,
@@ -60,12 +60,12 @@ def play(
     from pokecoord_rl.sim.worker import Worker
 
     seed = random.randrange(1_000_000) if seed is None else seed
-    flags = given(team=partner, opponent=opponent, modes=[mode], sight=sight, seed=seed, teams=teams)
+    flags = given(team=partner, opponent=opponent, modes=[mode] if mode else None, sight=sight, seed=seed, teams=teams)
     flags |= {"style": given(hints=hints)} | sampling_flags(temperature, max_tokens, thinking, extra, constrained)
     plan = Plan.of(validate(Study, with_overrides({}, flags)))
-    rules = TeamRules(plan.study.modes[0], plan.sight)
+    rules = TeamRules(plan.study.modes[0], plan.sight, announce=plan.study.announce, changes=plan.study.talk)
     if rules.talk.one_mind:
-        raise PokecoordError(f"In {mode} one player controls both seats. Choose a mode with a partner.")
+        raise PokecoordError(f"In {rules.mode} one player controls both seats. Choose a mode with a partner.")
     with Worker() as worker:
         ally, foe = map(Roster().player, (plan.team, plan.opponent))
         human, draw = Human(plan.team.style.hints), Draw("eval", seed, 0, plan.pool)

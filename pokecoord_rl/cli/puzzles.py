@@ -57,7 +57,9 @@ def score(
     from pokecoord_rl.report.tables import print_rows
 
     require_new(out)
-    flags = given(team=team, partner=partner, modes=mode, concurrency=concurrency, **{"style.hints": hints})
+    flags = given(
+        team=team, partner=partner, modes=mode or ["free-chat"], concurrency=concurrency, **{"style.hints": hints}
+    )
     study = validate(
         Study, with_overrides({}, flags | sampling_flags(temperature, max_tokens, thinking, extra, constrained))
     )

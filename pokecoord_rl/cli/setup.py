@@ -27,7 +27,7 @@ def _models_of(path: Path) -> Iterator[str]:
         specs = [study.team, study.partner, study.opponent]
     else:
         recipe = validate(Recipe, values)
-        specs = [*recipe.opponents, *recipe.partners, *recipe.evaluation.opponents]
+        specs = [*recipe.opponents, *recipe.partners, *recipe.evaluation.opponents, *recipe.evaluation.strangers]
         specs.append(recipe.warm_start.teacher if recipe.warm_start else None)
         if recipe.model != NANO:
             yield recipe.model

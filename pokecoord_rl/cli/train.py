@@ -68,6 +68,7 @@ def check(context: typer.Context, config: Config) -> None:
 def evaluate_checkpoints(
     run: Annotated[Path, Argument(help="A training run's folder.")],
     watch: Annotated[bool, Option("--watch", help="Wait for new checkpoints until the run's last.")] = False,
+    step: Annotated[list[int] | None, Option(help="Only this checkpoint. Repeatable. Default: all of them.")] = None,
 ) -> None:
     """Evaluate the checkpoints of a run that have no result yet."""
     from pokecoord_rl.pipeline import reevaluation
@@ -75,7 +76,7 @@ def evaluate_checkpoints(
     from pokecoord_rl.report.training import Progress, print_outcome
 
     folder = RunFolder(run)
-    reevaluation.evaluate_checkpoints(folder, watch)
+    reevaluation.evaluate_checkpoints(folder, watch, step or ())
     with Progress(folder) as progress:
         progress.catch_up()
     print_outcome(folder)

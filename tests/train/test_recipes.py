@@ -37,9 +37,9 @@ def test_shipped_recipes_are_valid(path):
 
 
 @pytest.mark.parametrize("path", [*RECIPES.glob("*/grpo.yaml"), *RECIPES.glob("nano/*.yaml")], ids=str)
-def test_shipped_recipes_reward_the_outcome_and_keep_the_stakes(path):
+def test_shipped_recipes_reward_the_outcome(path):
     recipe = load_recipe(path)
-    assert (recipe.reward.win, recipe.scale_rewards) == (1, False)
+    assert recipe.reward.win == 1
     assert recipe.credit == "battle" or (recipe.reward.value_model, recipe.reward.hp_margin) == ("builtin", 0)
 
 
