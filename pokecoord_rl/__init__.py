@@ -13,15 +13,15 @@ _HOMES = {
     "SeatEnv": "players.seat_env",
     "Study": "evaluate.study.settings",
     "run_study": "evaluate.study.run",
-    "run_training": "training",
-    "read_dataframe": "paper.tidy",
+    "run_training": "cli.training",
+    "read_dataframe": "report.paper.tidy",
     "read_episodes": "rollout.records",
     "read_records": "rollout.records",
     "Observation": "types",
     "Episode": "types",
     "Credit": "types",
     "Group": "rl.group",
-    "PokecoordError": "errors",
+    "PokecoordError": "base.errors",
 }
 
 __all__ = [

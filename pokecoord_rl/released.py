@@ -41,7 +41,7 @@ Outcome.register(Episode)
 
 
 def count(record: dict[str, Any]) -> Counter[str]:
-    from pokecoord_rl.analysis import metrics
+    from pokecoord_rl.evaluate import metrics
     from pokecoord_rl.rollout.records import from_record
 
     return metrics.count(from_record(record))

@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
-from pokecoord_rl.config import parse_overrides
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import parse_overrides
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference import checkpoints
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
-from pokecoord_rl.toy.settings import NANO
+from pokecoord_rl.train.nano.settings import NANO
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 
 try:
     recipe = load_recipe(Path(sys.argv[1]), parse_overrides(sys.argv[2:], Recipe))

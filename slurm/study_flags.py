@@ -2,7 +2,7 @@
 
 import sys
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.vllm.flags import study_flags
 
 CONTEXT = 32_768

@@ -6,8 +6,8 @@ from pokecoord_rl.bench import peers, sampling, training
 from pokecoord_rl.bench.shapes import random_model
 from pokecoord_rl.bench.timing import line
 from pokecoord_rl.bench.workload import Step
-from pokecoord_rl.pipeline.recipe import load_recipe
 from pokecoord_rl.rl.rows import Sample
+from pokecoord_rl.train.run.recipe import load_recipe
 from tests.tiny import save_tiny, tiny_recipe
 
 RULES = tuple(range(1, 30))

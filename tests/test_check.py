@@ -10,15 +10,16 @@ import psutil
 import pytest
 import torch
 
-from pokecoord_rl import PokecoordError, gpus
-from pokecoord_rl.check import machine
-from pokecoord_rl.check.run import check_recipe
+from pokecoord_rl import PokecoordError
+from pokecoord_rl.base import gpus
 from pokecoord_rl.inference import checkpoints
-from pokecoord_rl.inference.recurrent import fallback_notice
+from pokecoord_rl.inference.local.recurrent import fallback_notice
 from pokecoord_rl.inference.vllm.client import VllmServer
 from pokecoord_rl.inference.vllm.flags import study_flags
 from pokecoord_rl.inference.vllm.process import VllmProcess
-from pokecoord_rl.pipeline.recipe import load_recipe
+from pokecoord_rl.train.check import machine
+from pokecoord_rl.train.check.run import check_recipe
+from pokecoord_rl.train.run.recipe import load_recipe
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import pokecoord, run, write_recipe
 from tests.vllm_server import serving

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from pokecoord_rl.config import parse_overrides, validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import parse_overrides, validate
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
 from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 from tests.evaluate.studies import COMMAND
 
 PLAIN = "model: nano\noutput_dir: out\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pokecoord_rl import read_episodes
-from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.inference.chat_server import serving
 from tests.tiny import TEAMS
 

@@ -19,7 +19,7 @@ def test_the_wheel_plays_battles_and_finds_its_recipes_outside_the_checkout(tmp_
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     (tmp_path / "elsewhere").mkdir()
     script = (
-        "from pathlib import Path; import pokecoord_rl as p; from pokecoord_rl.config import read_recipe;"
+        "from pathlib import Path; import pokecoord_rl as p; from pokecoord_rl.base.config import read_recipe;"
         "from pokecoord_rl.sim.install import ENV; from pokecoord_rl.evaluate.puzzles.scoring import SUITES;"
         "from pokecoord_rl.cli import main; import sys;"
         "p.run_study(p.Study(team='bot:random', battles=2), 'out');"

@@ -6,7 +6,7 @@ import torch
 import trl
 from transformers import AutoModelForCausalLM, Qwen3_5Config, Qwen3_5ForConditionalGeneration, Qwen3Config
 
-from pokecoord_rl.toy.nano import build_tokenizer
+from pokecoord_rl.train.nano.nano import build_tokenizer
 
 TEMPLATES = Path(trl.__file__).parent / "chat_templates"
 SHAPE = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 1}

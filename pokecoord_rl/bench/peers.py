@@ -14,26 +14,26 @@ from datasets import Dataset
 from torch.nn.utils.rnn import pad_sequence
 from trl import GRPOTrainer
 
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.gpus import share_out
 from pokecoord_rl.bench.timing import Line, line, timed
 from pokecoord_rl.bench.training import take_gradient
-from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.game.prompts.compose import compose
-from pokecoord_rl.gpus import share_out
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.inference.local import LocalModel, load_model
+from pokecoord_rl.inference.local.model import LocalModel, load_model
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.inference.vllm.client import VllmModel, VllmServer
 from pokecoord_rl.inference.vllm.process import VllmProcess
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import SCRIPTS
 from pokecoord_rl.players.seats import Place
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.credit import find_rule
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.rollout.concurrency import together
-from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.sources import InProcess
-from pokecoord_rl.train.trainer import RowTrainer, grpo_config
+from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.sources import InProcess
 from pokecoord_rl.types import Credit, Observation, Reply, Tokens
 
 _TEACHERS = {"facts": "apprentice", "facts": "random", "brief": "novice", "compact": "babbler", "full": "random"}

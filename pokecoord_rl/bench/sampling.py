@@ -9,8 +9,8 @@ import torch
 
 from pokecoord_rl.bench.workload import Step, prompt_of
 from pokecoord_rl.inference.chat import Encoded, shared_length
+from pokecoord_rl.inference.local.sampler import Job, Sampler
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.inference.sampler import Job, Sampler
 from pokecoord_rl.types import Tokens
 
 Script = Sequence[Step]

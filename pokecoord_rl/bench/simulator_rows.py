@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.bench import poke_env_baseline
 from pokecoord_rl.bench.timing import Line, children_cpu_seconds, line, timed
-from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.puzzles.mining import Position, positions
 from pokecoord_rl.evaluate.puzzles.scoring import values
 from pokecoord_rl.rollout.draws import Draw

@@ -8,7 +8,7 @@ from peft import LoraConfig, get_peft_model
 from trl.trainer.utils import add_fused_lm_head
 
 from pokecoord_rl.rl.rows import Sample, bucket, build_rows
-from pokecoord_rl.train.packing.forward import backbone_of, collate, merging_for, score
+from pokecoord_rl.train.trainer.packing.forward import backbone_of, collate, merging_for, score
 
 _BATCH_TOKENS = 8192
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from transformers import AutoTokenizer
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style, TeamRules

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 
 # Each module has an `app = typer.Typer()` with its commands. `--help` lists them in this order.
 MODULES = [
@@ -39,7 +39,7 @@ for _module in MODULES:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from pokecoord_rl.version import software
+        from pokecoord_rl.base.version import software
 
         version, commit = software()["version"], software()["commit"]
         typer.echo(f"pokecoord-rl {version} ({commit})" if commit else f"pokecoord-rl {version}")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
 
 app = typer.Typer()
 GROUPS = ("tokens", "sampler", "trainer", "battles", "forks")
@@ -57,7 +57,7 @@ def bench(
         lines += model_rows.trainer(recorded, shape, repeats) if "trainer" in chosen else ()
     if set(PEERS) & set(chosen):
         from pokecoord_rl.bench import peers
-        from pokecoord_rl.pipeline.recipe import load_recipe
+        from pokecoord_rl.train.run.recipe import load_recipe
 
         lines += peers.trl(load_recipe(config), repeats) if "trl" in chosen else ()
         lines += peers.vllm(load_recipe(config), repeats) if "vllm" in chosen else ()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 
 app = typer.Typer()
 
@@ -19,9 +19,9 @@ def dashboard(
     """Create the W&B dashboard for a run's project. Needs internet and `wandb login`."""
     import wandb
 
-    from pokecoord_rl.pipeline.folder import RunFolder
-    from pokecoord_rl.report import wandb_dashboard
-    from pokecoord_rl.report.wandb_mirror import has_account
+    from pokecoord_rl.report.wandb import dashboard as wandb_dashboard
+    from pokecoord_rl.report.wandb.mirror import has_account
+    from pokecoord_rl.train.run.folder import RunFolder
 
     folder = RunFolder(run)
     folder.recipe()

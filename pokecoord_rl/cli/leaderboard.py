@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.cli.study import (
     Concurrency,
     Constrained,
@@ -18,7 +19,6 @@ from pokecoord_rl.cli.study import (
     given,
     sampling_flags,
 )
-from pokecoord_rl.errors import PokecoordError
 
 app = typer.Typer()
 
@@ -42,11 +42,11 @@ def leaderboard(
     workers: Workers = None,
 ) -> None:
     """Play or read a round robin: ratings, and who plays well with whom."""
-    from pokecoord_rl.config import with_overrides
+    from pokecoord_rl.base.config import with_overrides
+    from pokecoord_rl.base.files import write_json
     from pokecoord_rl.evaluate.leaderboard.board import LEADERBOARD, read_leaderboard
     from pokecoord_rl.evaluate.leaderboard.ladder import LADDER, ladder_board
     from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
-    from pokecoord_rl.files import write_json
     from pokecoord_rl.report.tables import print_leaderboard
     from pokecoord_rl.report.yardsticks import print_ladder
 

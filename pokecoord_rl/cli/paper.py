@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 import typer
 from typer import Argument, Option
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
 
 app = typer.Typer()
 
@@ -16,8 +16,8 @@ Folders = Annotated[list[Path], Argument(help="Finished studies, or training run
 @app.command()
 def table(folders: Folders, format: Literal["markdown", "latex", "csv"] = "markdown") -> None:
     """Print the wins of each mode against the max-damage bot, and of each team against other teams."""
-    from pokecoord_rl.paper.runs import require_evaluations
-    from pokecoord_rl.paper.tables import tables
+    from pokecoord_rl.report.paper.runs import require_evaluations
+    from pokecoord_rl.report.paper.tables import tables
 
     typer.echo(tables(require_evaluations(folders), format))
 
@@ -31,7 +31,7 @@ def plot(
     ] = None,
 ) -> None:
     """Draw wins by mode, wins against tokens, and learning curves over seeds."""
-    from pokecoord_rl.paper import figures
+    from pokecoord_rl.report.paper import figures
 
     kinds: Any = kind or []
     if unknown := [each for each in kinds if each not in get_args(figures.Kind)]:
@@ -48,7 +48,7 @@ def export(
     only_wins: Annotated[bool, Option("--only-wins", help="Make the chat data from won battles alone.")] = False,
 ) -> None:
     """Write battles, calls and messages as tidy tables, and chat data for TRL's SFTTrainer."""
-    from pokecoord_rl.paper import export
+    from pokecoord_rl.report.paper import export
 
     home = folder if folder.is_dir() else folder.parent
     for path in export.export(folder, out or home / "export", format, only_wins):

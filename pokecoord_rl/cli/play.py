@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 from typer import Option
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.cli.study import (
     PLAYERS,
     Constrained,
@@ -20,7 +21,6 @@ from pokecoord_rl.cli.study import (
     given,
     sampling_flags,
 )
-from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.types import Episode
 
 app = typer.Typer()
@@ -47,7 +47,7 @@ def play(
     """Take a seat beside a model or a bot, in the terminal."""
     import asyncio
 
-    from pokecoord_rl.config import validate, with_overrides
+    from pokecoord_rl.base.config import validate, with_overrides
     from pokecoord_rl.evaluate.study.plan import Plan
     from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.game.battle import Battle

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.cli.study import (
     PLAYERS,
     Concurrency,
@@ -18,7 +19,6 @@ from pokecoord_rl.cli.study import (
     given,
     sampling_flags,
 )
-from pokecoord_rl.errors import PokecoordError
 
 app = typer.Typer()
 puzzles = typer.Typer(help="Score a team on coordination puzzles, or mine new ones.", no_args_is_help=True)
@@ -49,10 +49,10 @@ def score(
     concurrency: Concurrency = None,
 ) -> None:
     """Give a team's regret by mode, at one turn a puzzle."""
-    from pokecoord_rl.config import validate, with_overrides
+    from pokecoord_rl.base.config import validate, with_overrides
+    from pokecoord_rl.base.files import write_json
     from pokecoord_rl.evaluate.puzzles.scoring import SUITES, read_puzzles, score_team
     from pokecoord_rl.evaluate.study.settings import Study
-    from pokecoord_rl.files import write_json
     from pokecoord_rl.players.specs import parse_spec
     from pokecoord_rl.report.tables import print_rows
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
 
 app = typer.Typer()
 

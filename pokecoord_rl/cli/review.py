@@ -32,7 +32,7 @@ def ceiling(
     """Measure what talk gives bot:search: heard, muted, announced only, and central."""
     from typing import get_args
 
-    from pokecoord_rl.config import validate
+    from pokecoord_rl.base.config import validate
     from pokecoord_rl.evaluate.ceiling import measure_ceiling
     from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.game.settings import Sight

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 
 app = typer.Typer()
 
@@ -16,10 +16,10 @@ _OTHER_FORMATS = ["*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack", "*.pth
 
 def _models_of(path: Path) -> Iterator[str]:
     """All that a training recipe or a study's recipe loads."""
-    from pokecoord_rl.config import read_recipe, validate
+    from pokecoord_rl.base.config import read_recipe, validate
     from pokecoord_rl.evaluate.study.settings import Study
-    from pokecoord_rl.pipeline.recipe import Recipe
-    from pokecoord_rl.toy.settings import NANO
+    from pokecoord_rl.train.nano.settings import NANO
+    from pokecoord_rl.train.run.recipe import Recipe
 
     values = read_recipe(path)
     if "team" in values:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def sampling_flags(
     constrained: bool | None = None,
 ) -> dict[str, Any]:
     """As dotted overrides of a study's keys."""
-    from pokecoord_rl.yaml_text import parse_yaml
+    from pokecoord_rl.base.yaml_text import parse_yaml
 
     flags = given(temperature=temperature, max_tokens=max_tokens, thinking=thinking, constrained=constrained)
     for pair in extra or ():
@@ -116,7 +116,7 @@ def evaluate(
 
     Any key of a study can follow as `--KEY VALUE`, such as `--talk.messages 2` or `--seats.second.system FILE`.
     """
-    from pokecoord_rl.config import parse_overrides, read_recipe, validate, with_overrides
+    from pokecoord_rl.base.config import parse_overrides, read_recipe, validate, with_overrides
     from pokecoord_rl.evaluate.study.run import run_study
     from pokecoord_rl.evaluate.study.settings import Study
 

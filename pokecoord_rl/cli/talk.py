@@ -16,7 +16,7 @@ Concurrency = Annotated[int, Option(min=1, max=4096, help="Requests at once.")]
 
 
 def _sampling(max_tokens: int | None, thinking: bool | None, extra: list[str] | None) -> dict[str, Any]:
-    from pokecoord_rl.config import with_overrides
+    from pokecoord_rl.base.config import with_overrides
 
     return with_overrides({"sampling": {}}, sampling_flags(None, max_tokens, thinking, extra))["sampling"]
 

@@ -28,18 +28,18 @@ def train(
     zero: Annotated[int, Option(min=0, max=3, help="For --dry-run: the ZeRO stage.")] = 0,
 ) -> None:
     """Train a team by GRPO with LoRA, and re-evaluate its checkpoints. The same command resumes."""
-    from pokecoord_rl.config import parse_overrides
-    from pokecoord_rl.pipeline.checks import checked_run
-    from pokecoord_rl.pipeline.folder import RunFolder
-    from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
+    from pokecoord_rl.base.config import parse_overrides
+    from pokecoord_rl.cli.training import run_training
     from pokecoord_rl.report.training import print_dry_run, print_outcome
-    from pokecoord_rl.training import run_training
+    from pokecoord_rl.train.run.checks import checked_run
+    from pokecoord_rl.train.run.folder import RunFolder
+    from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 
     overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args, Recipe)
     if dry_run:
         recipe, _, collector = checked_run(load_recipe(config, overrides))
-        from pokecoord_rl.pipeline.dry_run import estimate
-        from pokecoord_rl.pipeline.footprint import Hardware
+        from pokecoord_rl.train.check.dry_run import estimate
+        from pokecoord_rl.train.check.footprint import Hardware
 
         with collector:
             print_dry_run(estimate(recipe, collector, Hardware(gpus, zero, nodes, card_gb * 1e9)))
@@ -52,8 +52,8 @@ def train(
 @app.command(context_settings=WITH_OVERRIDES)
 def check(context: typer.Context, config: Config) -> None:
     """Try a training recipe or a study where it will run. Exits with 0 only if it can run."""
-    from pokecoord_rl.check.run import check_recipe
     from pokecoord_rl.report.tables import say
+    from pokecoord_rl.train.check.run import check_recipe
 
     failed = False
     for subject, text, verdict in check_recipe(config, context.args):
@@ -71,9 +71,9 @@ def evaluate_checkpoints(
     step: Annotated[list[int] | None, Option(help="Only this checkpoint. Repeatable. Default: all of them.")] = None,
 ) -> None:
     """Evaluate the checkpoints of a run that have no result yet."""
-    from pokecoord_rl.pipeline import reevaluation
-    from pokecoord_rl.pipeline.folder import RunFolder
     from pokecoord_rl.report.training import Progress, print_outcome
+    from pokecoord_rl.train.run import reevaluation
+    from pokecoord_rl.train.run.folder import RunFolder
 
     folder = RunFolder(run)
     reevaluation.evaluate_checkpoints(folder, watch, step or ())

@@ -24,10 +24,10 @@ def fit(
     from rich.console import Console
     from rich.progress import track
 
-    from pokecoord_rl.evaluate.value.battles import randomised_battles, recorded_battles
-    from pokecoord_rl.evaluate.value.fit import fit_value_model
-    from pokecoord_rl.files import write_json
+    from pokecoord_rl.base.files import write_json
     from pokecoord_rl.report.tables import print_rows, say
+    from pokecoord_rl.rl.value.battles import randomised_battles, recorded_battles
+    from pokecoord_rl.rl.value.fit import fit_value_model
     from pokecoord_rl.sim.worker import Worker
 
     require_new(out)
@@ -51,11 +51,11 @@ def judge(
     seed: int = 0,
 ) -> None:
     """Set predicted effects beside played ones, and play teams that greedily follow each fork score."""
-    from pokecoord_rl.errors import PokecoordError
-    from pokecoord_rl.evaluate.value.greedy import judge_by_play, usual_playouts
-    from pokecoord_rl.evaluate.value.interventions import effects, trials
-    from pokecoord_rl.progress import progress_bar
+    from pokecoord_rl.base.errors import PokecoordError
+    from pokecoord_rl.base.progress import progress_bar
     from pokecoord_rl.report.tables import print_rows, say
+    from pokecoord_rl.rl.value.greedy import judge_by_play, usual_playouts
+    from pokecoord_rl.rl.value.interventions import effects, trials
     from pokecoord_rl.sim.value import read_value_model
     from pokecoord_rl.sim.worker import Worker
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pokecoord_rl.analysis import stats
+from pokecoord_rl.base.files import read_json, write_json
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.study.summary import Summary, Tally
-from pokecoord_rl.files import read_json, write_json
 from pokecoord_rl.game.settings import Sight
 
 CEILING = "ceiling.json"

@@ -12,7 +12,7 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 from tokenizers import Tokenizer
 
-from pokecoord_rl.analysis import stats
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.evaluate.study.settings import Arm, Study
 from pokecoord_rl.game.battle import Battle

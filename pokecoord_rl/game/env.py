@@ -12,8 +12,9 @@ from gymnasium.spaces import Text
 from pettingzoo import AECEnv
 from pydantic import Field
 
-from pokecoord_rl.config import differences, validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import differences, validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.seeds import derive, showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.match import Match
 from pokecoord_rl.game.prompts.compose import compose
@@ -21,7 +22,6 @@ from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, Style, Talk, Team
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import View
 from pokecoord_rl.game.talk import TalkState
-from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.teams import draw_teams, read_teams
 from pokecoord_rl.sim.worker import SEATS, Worker, opening_inputs
 from pokecoord_rl.types import Observation, Reply, TeamTurn

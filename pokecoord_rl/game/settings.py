@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from pokecoord_rl.config import Settings
-from pokecoord_rl.plugins import Function, Named, TextFile
+from pokecoord_rl.base.config import Settings
+from pokecoord_rl.base.plugins import Function, Named, TextFile
 
 Sight = Literal["full", "field", "blind", "split"]
 Control = Literal["none", "mute", "swap"]

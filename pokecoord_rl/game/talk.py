@@ -5,15 +5,15 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.plugins import import_function, name_of
+from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.game.prompts.labels import option_numbers
 from pokecoord_rl.game.prompts.replies import REASONS, Command, Invalid, Menu, Say, parse
 from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS, RETRIES, TeamRules
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import PARTNER, SIDES, View
-from pokecoord_rl.plugins import import_function, name_of
-from pokecoord_rl.seeds import derive
 from pokecoord_rl.types import Call, Chose, Conversation, Observation, Reply, Said, TeamTurn
 
 Referee = Callable[[View, Sequence[str]], View | None]

@@ -4,8 +4,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import read_json
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
 
 CARD = "pokecoord.json"
 _WEIGHTS = ("*.safetensors", "pytorch_model.bin")

@@ -4,7 +4,7 @@ import json
 import re
 from functools import lru_cache
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.types import Prompt, Replies
 
 # A message is one line. It has no character that opens a tag, a special token or markup, or that the parser rewrites.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llguidance import LLMatcher
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat, shared_length
 from pokecoord_rl.inference.grammar import grammar_of, is_message, replies_of, token_limit
 from pokecoord_rl.inference.model import Sampling

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
 
-from pokecoord_rl.config import Settings
+from pokecoord_rl.base.config import Settings
 from pokecoord_rl.types import Prompt, Reply
 
 BACKENDS = {
-    "hf": "pokecoord_rl.inference.local:load",
+    "hf": "pokecoord_rl.inference.local.model:load",
     "openai": "pokecoord_rl.inference.server:connect",
 }
 """By a player's prefix, a function from an `Endpoint` to a `Model`. They are imported late, being slow to start."""

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl
 import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential, wait_random
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.completions import read_reply, request_body
 from pokecoord_rl.inference.grammar import PROBE, is_message, replies_of
 from pokecoord_rl.inference.model import Endpoint, Sampling, without_system_role

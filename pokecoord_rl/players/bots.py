@@ -20,7 +20,7 @@ from pokecoord_rl.game.state.tactics import Tactic, partner_tactics, tactics
 from pokecoord_rl.game.state.view import View
 from pokecoord_rl.players.search.talking import search
 from pokecoord_rl.players.teachers.apprentice import apprentice, reckoner
-from pokecoord_rl.toy.teacher import babbler
+from pokecoord_rl.players.teachers.babbler import babbler
 from pokecoord_rl.types import Observation, Reply
 
 Script = Callable[[Observation, Hints], str]

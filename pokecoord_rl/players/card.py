@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field, field_serializer, field_validator
 
-from pokecoord_rl.config import Settings, validate
-from pokecoord_rl.files import read_json
+from pokecoord_rl.base.config import Settings, validate
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.game.settings import PROMPT_VERSION, Mode, Sight, Style, Talk
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.model import Sampling

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.plugins import name_of
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.plugins import name_of
 from pokecoord_rl.types import Observation, Reply
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.game.env import AnyText, BattleEnv
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import PARTNER, SIDES

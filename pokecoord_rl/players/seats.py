@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from pokecoord_rl.config import Settings
+from pokecoord_rl.base.config import Settings
+from pokecoord_rl.base.plugins import Function, TextFile, function_identity
 from pokecoord_rl.game.settings import MODES, Mode, Talk
-from pokecoord_rl.plugins import Function, TextFile, function_identity
 
 Place = Literal["first", "second", "opponent"]
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from pokecoord_rl.config import validate
-from pokecoord_rl.errors import PokecoordError, nearest
-from pokecoord_rl.files import or_shipped
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.errors import PokecoordError, nearest
+from pokecoord_rl.base.files import or_shipped
+from pokecoord_rl.base.plugins import Named, fingerprint, import_function, name_of
 from pokecoord_rl.game.prompts.template import compiled
 from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Sight, Style
 from pokecoord_rl.inference import checkpoints
@@ -21,7 +22,6 @@ from pokecoord_rl.players.function import FunctionPlayer
 from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seats import DEFAULT_KEY_VARIABLE, Seat
-from pokecoord_rl.plugins import Named, fingerprint, import_function, name_of
 
 _IN_PROCESS_EXTRAS = ("top_p", "top_k", "dtype")
 _DTYPES = ("float32", "bfloat16")

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pokecoord_rl.analysis.metrics import METRICS
-from pokecoord_rl.paper.curves import Curves, held_out_wins, held_out_worth
-from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
+from pokecoord_rl.evaluate.metrics import METRICS
 from pokecoord_rl.report.charts import Chart, Point, Series, chart
+from pokecoord_rl.report.paper.curves import Curves, held_out_wins, held_out_worth
 from pokecoord_rl.report.talk import WorthSeries
+from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 
 HEADLINES = {
     "lead_on_script": "The policy's reward less that of a fixed script in the same positions. Above 0 it plays better.",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pokecoord_rl.analysis.stats import ALPHA
+from pokecoord_rl.base.version import Software
+from pokecoord_rl.evaluate.stats import ALPHA
 from pokecoord_rl.evaluate.study.summary import Summary
-from pokecoord_rl.paper.runs import player_name, team_name
-from pokecoord_rl.version import Software
+from pokecoord_rl.report.paper.runs import player_name, team_name
 
 _ARM_PARTS = {
     "free-chat": "the seats talk until both have chosen",

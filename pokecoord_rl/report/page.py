@@ -10,19 +10,17 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pokecoord_rl.analysis.decisions import Decision, weightiest
-from pokecoord_rl.analysis.metrics import METRICS, TALK_METRICS, CountsByDraw, count
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json, write_bytes
 from pokecoord_rl.evaluate.ceiling import ceiling_for
+from pokecoord_rl.evaluate.decisions import Decision, weightiest
+from pokecoord_rl.evaluate.metrics import METRICS, TALK_METRICS, CountsByDraw, count
 from pokecoord_rl.evaluate.review.run import REVIEW
 from pokecoord_rl.evaluate.study.compare import DRAW_SETTINGS, compare
 from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY, read_summary
 from pokecoord_rl.evaluate.study.listening import LISTENING
 from pokecoord_rl.evaluate.study.summary import Summary
 from pokecoord_rl.evaluate.talk.annotate import read_talk
-from pokecoord_rl.files import read_json, write_bytes
-from pokecoord_rl.paper.runs import is_training_run, require_evaluations, run_names, seed_groups
-from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.curves import (
     checkpoint_curves,
     seed_curves,
@@ -32,8 +30,10 @@ from pokecoord_rl.report.curves import (
 )
 from pokecoord_rl.report.opening import Opening, setting_rows, study_opening, training_opening
 from pokecoord_rl.report.packed_battles import PackedBattles
+from pokecoord_rl.report.paper.runs import is_training_run, require_evaluations, run_names, seed_groups
 from pokecoord_rl.report.talk import silence, worth_finding, worth_series
 from pokecoord_rl.rollout.records import Record, from_record, read_episodes
+from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 from pokecoord_rl.types import Episode
 
 _SCRIPTS = Path(__file__).parent / "templates" / "script"

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, TalkWorth, talk_worth, worth_gained
-from pokecoord_rl.pipeline.folder import Evaluated
 from pokecoord_rl.report.tables import span
+from pokecoord_rl.train.run.folder import Evaluated
 
 _SILENT_RATE = 0.05
 _WATCHED_TURNS = 60

@@ -6,12 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, compare, talk_worth
-from pokecoord_rl.pipeline.folder import Evaluated, RunFolder
 from pokecoord_rl.report.tables import change_rows, print_rows, say, span, table
 from pokecoord_rl.report.talk import WorthSeries, silence, worth_series
-from pokecoord_rl.report.wandb_mirror import Mirror
+from pokecoord_rl.report.wandb.mirror import Mirror
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes
+from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 
 _SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate", "talk_rate")
 _LINES_PER_RUN = 25

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
-from pokecoord_rl.analysis.own_metrics import OwnMetrics
+from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.puzzles.scoring import read_training_puzzles
 from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.game.state.view import SIDES

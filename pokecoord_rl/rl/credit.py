@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
+from pokecoord_rl.base.plugins import Named, import_function
 from pokecoord_rl.game.talk import TalkState, lose
-from pokecoord_rl.plugins import Named, import_function
 from pokecoord_rl.rl.group import Group
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.types import Branch, Call, Comparison, Credit

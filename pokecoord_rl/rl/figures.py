@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from pokecoord_rl.analysis import metrics
-from pokecoord_rl.analysis.own_metrics import OwnMetrics
+from pokecoord_rl.evaluate import metrics
+from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.group import Group
 from pokecoord_rl.rl.talk_value import TalkTurn

@@ -7,12 +7,12 @@ from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
+from pokecoord_rl.base.seeds import derive, showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.rl.settings import Forks
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.rollout.loop import Brancher, Lineup, play
-from pokecoord_rl.seeds import derive, showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, Scorer, Standing
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Branch, Call, Episode, Observation, TeamTurn

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from statistics import fmean
 
-from pokecoord_rl.analysis.own_metrics import finite
+from pokecoord_rl.base.plugins import import_function
+from pokecoord_rl.evaluate.own_metrics import finite
 from pokecoord_rl.game.prompts.mentions import mentions, names_tera
 from pokecoord_rl.game.state.view import PARTNER
-from pokecoord_rl.plugins import import_function
 from pokecoord_rl.rl.settings import Reward
 from pokecoord_rl.types import Call, Episode, TeamTurn
 

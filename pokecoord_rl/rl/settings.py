@@ -4,14 +4,14 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from pokecoord_rl.config import Settings, UserPath
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import Settings, UserPath
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.plugins import Function, fingerprint, function_identity
 from pokecoord_rl.game.settings import Mode, Sight, Style, TeamRules
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.players.card import Manner
 from pokecoord_rl.players.seats import OwnParts, Place
 from pokecoord_rl.players.specs import Spec, overridden, parse_spec
-from pokecoord_rl.plugins import Function, fingerprint, function_identity
 from pokecoord_rl.sim.forks import Script
 from pokecoord_rl.sim.value import BUILTIN, read_value_model
 

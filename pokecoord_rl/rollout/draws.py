@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from pokecoord_rl.seeds import derive, showdown_seed
+from pokecoord_rl.base.seeds import derive, showdown_seed
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import Worker, opening_inputs
 

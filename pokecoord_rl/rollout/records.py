@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import bounded_lines
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import bounded_lines
 from pokecoord_rl.game.settings import Talk, TeamRules
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.types import Branch, Call, Episode, Prompt, Reply, TeamTurn, Tokens

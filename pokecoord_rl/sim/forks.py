@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, get_args
 
-from pokecoord_rl.seeds import showdown_seed
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.sim.value import ValueModel
 from pokecoord_rl.sim.worker import Worker
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import bundled, read_json
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import bundled, read_json
 
 ENV = bundled("env")
 SHOWDOWN_VERSION: str = read_json(ENV / "package.json")["dependencies"]["pokemon-showdown"]

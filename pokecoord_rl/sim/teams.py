@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import read_text
-from pokecoord_rl.seeds import derive, showdown_seed
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_text
+from pokecoord_rl.base.seeds import derive, showdown_seed
 from pokecoord_rl.sim.worker import SEATS, Worker
 
 _HEADER = re.compile(r"^===(.*)===$", re.MULTILINE)

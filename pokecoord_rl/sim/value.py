@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pokecoord_rl.config import Settings, validate
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import read_json
-from pokecoord_rl.plugins import fingerprint
+from pokecoord_rl.base.config import Settings, validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.base.plugins import fingerprint
 
 BUILTIN = "builtin"
 """The newest of the shipped models. What is stored names one of those, so that it keeps its meaning."""

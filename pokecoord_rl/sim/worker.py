@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import orjson
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.sim.install import ENV, node_command
 
 SEATS = ("p1", "p2", "p3", "p4")

@@ -1,1 +1,1 @@
-"""From rows to a gradient, on TRL. It knows no Pokémon."""
+"""From training rows to a trained adapter: the trainer, a run around it, its checks, and the tiny model."""

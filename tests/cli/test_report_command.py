@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.cli import app
-from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.rollout.records import read_records
 from tests.report.folders import Chatterbox, play_model
 

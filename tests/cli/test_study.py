@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.cli import main
-from pokecoord_rl.files import read_json
 from tests.inference.chat_server import legal_play, serving
 
 HEAVY = {"torch", "transformers", "trl", "numpy", "scipy", "poke_env", "openai", "pydantic", "wandb", "pettingzoo"}

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 
-from pokecoord_rl.config import validate
+from pokecoord_rl.base.config import validate
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
 

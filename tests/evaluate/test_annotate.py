@@ -4,8 +4,8 @@ import re
 import pytest
 
 from pokecoord_rl import read_dataframe
-from pokecoord_rl.analysis.talk.acts import Act, Scene
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.evaluate.talk.acts import Act, Scene
 from pokecoord_rl.evaluate.talk.annotate import annotate
 from pokecoord_rl.evaluate.talk.facts import verdicts
 from pokecoord_rl.evaluate.talk.judge import judge_prompt, read_answer

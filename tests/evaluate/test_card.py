@@ -2,16 +2,16 @@
 
 import pytest
 
-from pokecoord_rl.config import validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.evaluate.study.folder import read_study
 from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.files import read_json, write_json
 from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.inference.checkpoints import CARD
-from pokecoord_rl.pipeline.callback import write_card
-from pokecoord_rl.pipeline.recipe import Recipe
+from pokecoord_rl.train.run.callback import write_card
+from pokecoord_rl.train.run.recipe import Recipe
 
 TRAINED = {
     "mode": "one-message",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 from typer.testing import CliRunner
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.cli import app
-from pokecoord_rl.errors import PokecoordError
 from pokecoord_rl.evaluate.forecast import forecast
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.players.bots import max_damage

@@ -3,9 +3,9 @@
 import pytest
 from typer.testing import CliRunner
 
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.cli import app
-from pokecoord_rl.evaluate.value.interventions import Effect, effects, trials
-from pokecoord_rl.seeds import showdown_seed
+from pokecoord_rl.rl.value.interventions import Effect, effects, trials
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.value import FIRST, read_value_model
 from pokecoord_rl.sim.worker import Worker

@@ -4,12 +4,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.evaluate.leaderboard.board import ANCHOR, read_leaderboard
 from pokecoord_rl.evaluate.leaderboard.ratings import Meeting, rate
 from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
 from pokecoord_rl.evaluate.leaderboard.suites import SUITES
-from pokecoord_rl.files import read_json, write_json
 from pokecoord_rl.report.tables import print_leaderboard
 from tests.evaluate.studies import play
 

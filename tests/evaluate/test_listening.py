@@ -4,9 +4,9 @@ from zlib import crc32
 
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.evaluate.study.listening import measure_listening
-from pokecoord_rl.files import read_json
 from pokecoord_rl.players import bots
 from pokecoord_rl.rollout.records import read_records, shown
 from tests.evaluate.studies import play

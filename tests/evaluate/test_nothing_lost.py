@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.evaluate.study.run import merge_shards
 from pokecoord_rl.game.settings import Style

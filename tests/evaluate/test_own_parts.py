@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from pokecoord_rl import PokecoordError, read_episodes
-from pokecoord_rl.analysis.own_metrics import metric_mean
 from pokecoord_rl.cli import app
+from pokecoord_rl.evaluate.own_metrics import metric_mean
 from pokecoord_rl.evaluate.study.listening import measure_listening
 from pokecoord_rl.evaluate.study.run import merge_shards
 from pokecoord_rl.inference.model import BACKENDS

@@ -2,17 +2,17 @@ from itertools import islice
 
 import pytest
 
-from pokecoord_rl.config import validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.puzzles.horizons import check_horizons
 from pokecoord_rl.evaluate.puzzles.mining import mine
 from pokecoord_rl.evaluate.puzzles.scoring import SUITES, read_puzzles, read_training_puzzles, score_team
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.sim.value import FIRST, NEWEST
+from pokecoord_rl.train.run.recipe import Recipe
 
 SUITE = SUITES["coordination-v1"]
 RELEASED_REGRET = 0.3049043028762835

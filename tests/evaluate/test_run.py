@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.evaluate.study.folder import sole_writer
 from pokecoord_rl.evaluate.study.run import merge_shards

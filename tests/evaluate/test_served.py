@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.server import ServerModel
 from pokecoord_rl.rollout.records import read_records, shown
 from tests.evaluate.studies import play, results, start, wait_until

@@ -2,12 +2,12 @@ from collections import Counter
 
 import pytest
 
-from pokecoord_rl.config import read_recipe, validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import read_recipe, validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import bundled
 from pokecoord_rl.evaluate.study.plan import Plan, battle_keys
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.study.summary import new_tallies, summarise
-from pokecoord_rl.files import bundled
 
 
 def study(**keys):

@@ -6,7 +6,7 @@ import pytest
 from jinja2 import Template
 
 from pokecoord_rl import Study, read_records, run_study
-from pokecoord_rl.config import read_recipe
+from pokecoord_rl.base.config import read_recipe
 from pokecoord_rl.game.prompts.unwrapping import split_reasoning
 from tests.inference.chat_server import completion, legal_play, serving
 from tests.tiny import TEAMS, TEMPLATES

@@ -8,12 +8,12 @@ import pytest
 from scipy.special import expit
 
 from pokecoord_rl import PokecoordError, Study, run_study
-from pokecoord_rl.evaluate.value.battles import Positions, randomised_battles, recorded_battles
-from pokecoord_rl.evaluate.value.fit import fit_value_model
-from pokecoord_rl.evaluate.value.greedy import judge_by_play
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.rl.value.battles import Positions, randomised_battles, recorded_battles
+from pokecoord_rl.rl.value.fit import fit_value_model
+from pokecoord_rl.rl.value.greedy import judge_by_play
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import SCRIPTS, Fork, Playout, score, scripted_battle
 from pokecoord_rl.sim.replay import log_digest, replay
 from pokecoord_rl.sim.value import read_value_model

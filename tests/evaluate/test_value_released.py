@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from pokecoord_rl import PokecoordError
+from pokecoord_rl.base.files import read_json, write_json
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.evaluate.review.run import read_reviews
-from pokecoord_rl.files import read_json, write_json
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
 from pokecoord_rl.rollout.draws import Draw
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, score, scripted_battle
 from pokecoord_rl.sim.value import BUILTIN, FIRST, as_begun, as_continued, read_value_model
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import load_recipe
 
 RELEASED = read_json(Path(__file__).with_name("value_728f5d1.json"))
 RELEASED_IDENTITY = "b3b036286ee53b13"

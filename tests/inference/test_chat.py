@@ -1,8 +1,8 @@
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.toy.nano import build_tokenizer
+from pokecoord_rl.train.nano.nano import build_tokenizer
 from pokecoord_rl.types import Prompt
 
 TURN = "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>"

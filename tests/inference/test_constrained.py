@@ -13,19 +13,19 @@ from llguidance import LLMatcher
 from typer.testing import CliRunner
 
 from pokecoord_rl import PokecoordError, read_episodes
+from pokecoord_rl.base.config import validate
 from pokecoord_rl.cli import app
-from pokecoord_rl.config import validate
 from pokecoord_rl.game.prompts.replies import Choose, Menu, Say, parse
 from pokecoord_rl.game.talk import command_of
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.grammar import PROBE_REPLIES, grammar_of, is_message, token_limit
-from pokecoord_rl.inference.local import LocalModel, load_model
+from pokecoord_rl.inference.local.model import LocalModel, load_model
 from pokecoord_rl.inference.masks import Constraint, constraint_on, masks_of, packed, unpacked
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.inference.server import ServerModel
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rollout.concurrency import together
-from pokecoord_rl.toy.nano import build_tokenizer
+from pokecoord_rl.train.nano.nano import build_tokenizer
 from pokecoord_rl.types import Prompt, Replies, Reply
 from tests.game.playing import moments, prompt_of, random_opening, talk_state
 from tests.inference.chat_server import completion, serving

@@ -3,11 +3,11 @@ import asyncio
 import pytest
 import torch
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.inference.local import LocalModel, load_model
+from pokecoord_rl.inference.local.model import LocalModel, load_model
+from pokecoord_rl.inference.local.sampler import pick
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.inference.sampler import pick
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.types import Prompt, Tokens
 from tests.tiny import save_tiny

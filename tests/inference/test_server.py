@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.completions import request_body
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.inference.server import ServerModel

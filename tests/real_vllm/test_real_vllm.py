@@ -13,7 +13,7 @@ import torch
 from transformers import AutoTokenizer, Qwen3_5Config, Qwen3_5ForConditionalGeneration
 
 from pokecoord_rl import Study, read_episodes, run_study
-from pokecoord_rl.config import read_recipe
+from pokecoord_rl.base.config import read_recipe
 from pokecoord_rl.inference.vllm.flags import study_flags, training_flags
 from pokecoord_rl.inference.vllm.process import VllmProcess
 from tests.tiny import TEAMS, TEMPLATES, tiny_recipe

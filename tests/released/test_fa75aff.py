@@ -10,15 +10,15 @@ import typer
 
 import pokecoord_rl
 from pokecoord_rl import Outcome, Study, read_episodes, read_records, run_study, run_training
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.cli import app
 from pokecoord_rl.evaluate.study.compare import compare
-from pokecoord_rl.files import read_json
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
 from pokecoord_rl.report.page import battle_page, write_report
 from pokecoord_rl.rollout.records import shown, to_line
 from pokecoord_rl.rollout.reenact import reenact
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import load_recipe
 
 HERE = Path(__file__).parent
 BOTS = Study(team="bot:talker", sight="blind", controls=["none", "mute", "swap"], battles=4)
@@ -87,7 +87,6 @@ def test_a_run_is_reported_and_goes_on_with_its_own_reward():
 
 def test_the_documented_imports_work():
     from pokecoord_rl.evaluate.metrics import count, rates
-
     from pokecoord_rl.players.bots import talker
     from pokecoord_rl.rollout.records import read_records as from_its_module
 

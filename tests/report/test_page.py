@@ -4,14 +4,14 @@ import orjson
 import pytest
 from playwright.sync_api import expect
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.evaluate.study.listening import measure_listening
-from pokecoord_rl.files import read_json
-from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.page import battle_page, write_report
 from pokecoord_rl.report.showdown import showdown_replay
 from pokecoord_rl.rollout.records import from_record, read_records, to_line
+from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.types import Branch, Reply
 from tests.report.folders import MARKUP, Chatterbox, play_bots, play_in_thread, play_model
 

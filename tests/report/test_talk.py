@@ -6,18 +6,18 @@ import io
 import pytest
 from playwright.sync_api import expect
 
+from pokecoord_rl.base.files import write_json
 from pokecoord_rl.evaluate.study.compare import read_tally, worth_gained
-from pokecoord_rl.files import write_json
-from pokecoord_rl.paper.curves import held_out_wins, held_out_worth
-from pokecoord_rl.paper.figures import plot
-from pokecoord_rl.paper.runs import require_evaluations, seed_groups
-from pokecoord_rl.paper.tables import tables
-from pokecoord_rl.paper.tidy import read_dataframe
-from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.page import write_joint_report, write_report
+from pokecoord_rl.report.paper.curves import held_out_wins, held_out_worth
+from pokecoord_rl.report.paper.figures import plot
+from pokecoord_rl.report.paper.runs import require_evaluations, seed_groups
+from pokecoord_rl.report.paper.tables import tables
+from pokecoord_rl.report.paper.tidy import read_dataframe
 from pokecoord_rl.report.talk import silence
 from pokecoord_rl.report.training import Progress
-from pokecoord_rl.report.wandb_dashboard import dashboard
+from pokecoord_rl.report.wandb.dashboard import dashboard
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.report.folders import play_bots, play_in_thread
 from tests.report.test_page import cells
 from tests.report.test_wandb import column, copy, no_account, rows_of  # noqa: F401

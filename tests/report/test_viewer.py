@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.evaluate.review.run import BLUNDER, review_study
-from pokecoord_rl.files import read_json
-from pokecoord_rl.pipeline.folder import RunFolder
 from pokecoord_rl.report.page import write_joint_report, write_report
 from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.report.folders import play_bots, play_in_thread
 
 MUTED = "free-chat+mute"

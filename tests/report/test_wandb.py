@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from pokecoord_rl.files import read_json
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.report.wandb_dashboard import dashboard
-from pokecoord_rl.report.wandb_history import history
-from pokecoord_rl.report.wandb_mirror import Mirror
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.report.wandb.dashboard import dashboard
+from pokecoord_rl.report.wandb.history import history
+from pokecoord_rl.report.wandb.mirror import Mirror
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.train.forked import pokecoord, run, succeed, train, unbroken_run
 
 

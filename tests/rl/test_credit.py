@@ -6,18 +6,18 @@ from statistics import fmean
 
 import pytest
 
-from pokecoord_rl.config import validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.state.view import SIDES
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import any_option, max_damage
 from pokecoord_rl.rl import credit
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.figures import figures
 from pokecoord_rl.rl.rewards import reward_function
 from pokecoord_rl.rl.settings import Reward
+from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.types import Branch, Call, Credit, Episode, Reply, TeamTurn, Tokens
 
 FRAIL, BULKY = ("Rattata", "Doduo", "Meowth"), ("Shuckle", "Toxapex", "Umbreon")

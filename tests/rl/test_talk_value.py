@@ -6,10 +6,10 @@ from statistics import fmean
 
 import pytest
 
-from pokecoord_rl.config import validate
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.state.view import PARTNER
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.players.bots import any_option, guide
 from pokecoord_rl.rl import credit
 from pokecoord_rl.rl.collector import RolloutCollector
@@ -17,9 +17,9 @@ from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.figures import add_talk, figures
 from pokecoord_rl.rl.talk_value import talk_turns
 from pokecoord_rl.rollout.concurrency import together
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.value import read_value_model
+from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.types import Reply
 
 RULES = ("battle", "turn", "call", "message")

@@ -3,7 +3,7 @@ import asyncio
 import orjson
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rollout.concurrency import collect

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.players.bots import any_option, max_damage
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import ENV, node_command
 from pokecoord_rl.sim.replay import log_digest, replay

@@ -1,6 +1,6 @@
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.sim.teams import draw_teams, read_teams
 from tests.game.playing import moments, opening, text_of, view_of

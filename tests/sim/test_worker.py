@@ -1,6 +1,6 @@
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import Worker, available_cores

@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.files import read_json
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.report.wandb_history import history
+from pokecoord_rl.report.wandb.history import history
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import write_recipe
 

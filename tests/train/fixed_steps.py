@@ -5,14 +5,14 @@ from pathlib import Path
 
 import torch
 
-from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.masks import Constraint, masks_of
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.sources import InProcess, Played
-from pokecoord_rl.train.trainer import RowTrainer, grpo_config
+from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.sources import InProcess, Played
 from pokecoord_rl.types import Replies, Tokens
 
 # For each step, the rows of the first rank and of the second.

@@ -12,13 +12,13 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import NamedTuple
 
-from pokecoord_rl.files import bundled
-from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.base.files import bundled
+from pokecoord_rl.train.run.folder import RunFolder
 
 CONFIGS = bundled("recipes") / "accelerate_configs"
 _PATIENCE = 900
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["pokecoord_rl.pipeline.run", "pokecoord_rl.report.training", "deepspeed", "wandb"])
+_context.set_forkserver_preload(["pokecoord_rl.train.run.stages", "pokecoord_rl.report.training", "deepspeed", "wandb"])
 
 
 class Ended(NamedTuple):

@@ -7,12 +7,12 @@ import weakref
 import pytest
 import torch
 
-from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.trainer import RowTrainer, grpo_config
+from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
 from pokecoord_rl.types import Prompt, Tokens
 from tests.tiny import save_tiny
 

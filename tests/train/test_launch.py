@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.train.launch import check_processes, requested_processes
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.train.trainer.launch import check_processes, requested_processes
 from tests.train.forked import CONFIGS, write_recipe
 
 

@@ -5,15 +5,15 @@ from statistics import fmean
 
 import pytest
 
+from pokecoord_rl.base.gpus import share_out
 from pokecoord_rl.evaluate.study.compare import compare
-from pokecoord_rl.gpus import share_out
-from pokecoord_rl.pipeline import run
-from pokecoord_rl.pipeline.checks import check_inputs
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.report.training import print_outcome
 from pokecoord_rl.rl import credit
+from pokecoord_rl.train.run import stages as run
+from pokecoord_rl.train.run.checks import check_inputs
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import load_recipe
 
 TEAM = "\n".join(f"{name}\nAbility: Run Away\n- Splash\n- Hyper Voice" for name in ("Rattata", "Meowth", "Zigzagoon"))
 SMALL = {"nano.width": 48, "warm_start.battles": 30, "warm_start.epochs": 3, "warm_start.replies_per_call": 4}

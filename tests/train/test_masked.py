@@ -7,16 +7,16 @@ import torch
 from llguidance import LLMatcher
 from llguidance.hf import from_tokenizer
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.grammar import grammar_of
-from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.masks import masks_of
-from pokecoord_rl.pipeline.recipe import Recipe
 from pokecoord_rl.rl.rows import Merging, Sample, build_rows
-from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.packing import masked_head
-from pokecoord_rl.train.packing.forward import backbone_of, collate, score
-from pokecoord_rl.train.trainer import RowTrainer, grpo_config
+from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.packing import masked_head
+from pokecoord_rl.train.trainer.packing.forward import backbone_of, collate, score
 from pokecoord_rl.types import Prompt, Replies, Tokens
 from tests.tiny import save_tiny
 

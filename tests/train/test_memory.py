@@ -11,16 +11,16 @@ from transformers import AutoModelForCausalLM, Qwen3_5TextConfig
 
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.inference.chat import Encoded
-from pokecoord_rl.inference.memory import SamplingCosts, budget_within
+from pokecoord_rl.inference.local.memory import SamplingCosts, budget_within
+from pokecoord_rl.inference.local.sampler import Job, Sampler
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.inference.sampler import Job, Sampler
-from pokecoord_rl.pipeline.footprint import Hardware, memory, traffic
-from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.toy.nano import build_tokenizer
-from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.sources import InProcess
-from pokecoord_rl.train.trainer import RowTrainer, grpo_config
+from pokecoord_rl.train.check.footprint import Hardware, memory, traffic
+from pokecoord_rl.train.nano.nano import build_tokenizer
+from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.sources import InProcess
 from pokecoord_rl.types import Tokens
 
 ON_THE_CPU = Hardware(overhead=0, kernels=False)

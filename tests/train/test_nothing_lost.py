@@ -7,9 +7,9 @@ import pytest
 
 from pokecoord_rl import PokecoordError, run_training
 from pokecoord_rl.evaluate.study.listening import measure_listening
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.reevaluation import evaluate_checkpoints
 from pokecoord_rl.report.page import write_report
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.reevaluation import evaluate_checkpoints
 from tests.tiny import tiny_recipe
 
 SMALL = {"nano": {"layers": 1, "width": 16}, "max_steps": 1, "draws_per_step": 1, "evaluation": {"battles": 4}}

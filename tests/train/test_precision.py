@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from pokecoord_rl import PokecoordError
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.sim.worker import available_cores
-from pokecoord_rl.train import precision
-from pokecoord_rl.train.launch import restore_threads
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import load_recipe
+from pokecoord_rl.train.trainer import precision
+from pokecoord_rl.train.trainer.launch import restore_threads
 from tests.tiny import save_tiny
 
 

@@ -3,8 +3,8 @@ import signal
 import pytest
 import torch
 
-from pokecoord_rl.inference.local import load_model
-from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.inference.local.model import load_model
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train import fixed_steps, interrupted
 from tests.train.forked import adapter, launched_ranks, succeed, train, unbroken_run

@@ -7,13 +7,13 @@ import torch
 from safetensors.torch import load_file
 
 from pokecoord_rl import Study, run_study
+from pokecoord_rl.base.files import write_json
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.cli import main
-from pokecoord_rl.files import write_json
-from pokecoord_rl.pipeline.checks import check_inputs
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import Recipe, load_recipe
 from pokecoord_rl.report.training import Progress
+from pokecoord_rl.train.run.checks import check_inputs
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 from tests.tiny import TEAMS, save_tiny
 
 RECIPES = Path(__file__).parents[2] / "recipes"

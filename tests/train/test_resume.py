@@ -6,7 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pokecoord_rl.pipeline.folder import RunFolder
+from pokecoord_rl.train.run.folder import RunFolder
 from tests.tiny import tiny_recipe
 from tests.train import interrupted
 from tests.train.forked import adapter, pokecoord, run, succeed, train, unbroken_run, write_recipe

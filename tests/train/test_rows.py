@@ -4,10 +4,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from trl.trainer.utils import add_fused_lm_head
 
-from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.rl.rows import Merging, Sample, bucket, build_rows
-from pokecoord_rl.train.packing.forward import backbone_of, collate, merging_for, score
-from pokecoord_rl.train.packing.recurrent_tree import Stretches
+from pokecoord_rl.train.trainer.packing.forward import backbone_of, collate, merging_for, score
+from pokecoord_rl.train.trainer.packing.recurrent_tree import Stretches
 from pokecoord_rl.types import Tokens
 from tests.tiny import save_tiny
 

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from pokecoord_rl import PokecoordError, read_episodes, run_training
-from pokecoord_rl.analysis.decisions import decisions
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
-from pokecoord_rl.pipeline.saved_episodes import SavedEpisodes
+from pokecoord_rl.evaluate.decisions import decisions
 from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import load_recipe
+from pokecoord_rl.train.run.saved_episodes import SavedEpisodes
 from tests.tiny import save_tiny, tiny_recipe, turns
 
 

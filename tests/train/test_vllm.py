@@ -5,12 +5,12 @@ from contextlib import ExitStack
 import pytest
 import torch
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.inference.local import load_model
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.vllm.client import VllmServer
-from pokecoord_rl.pipeline.recipe import Recipe
-from pokecoord_rl.train.adapter import with_adapter
-from pokecoord_rl.train.publisher import Publisher
+from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.trainer.publisher import Publisher
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import launched_ranks, train
 from tests.vllm_server import serving

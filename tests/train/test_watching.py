@@ -5,15 +5,15 @@ import re
 import pytest
 from safetensors.torch import load_file
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.inference.local import LocalModel
-from pokecoord_rl.pipeline import reevaluation
-from pokecoord_rl.pipeline.checks import checked_run
-from pokecoord_rl.pipeline.folder import RunFolder
-from pokecoord_rl.pipeline.recipe import load_recipe
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.cli.training import run_training
+from pokecoord_rl.inference.local.model import LocalModel
 from pokecoord_rl.report.training import print_outcome
 from pokecoord_rl.rollout.records import read_episodes
-from pokecoord_rl.training import run_training
+from pokecoord_rl.train.run import reevaluation
+from pokecoord_rl.train.run.checks import checked_run
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import load_recipe
 from tests.tiny import save_tiny, tiny_recipe
 
 EVALUATION = {"battles": 2, "controls": ["mute", "none"], "partners": ["self", "bot:talker"]}

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pokecoord_rl.analysis import stats
-from pokecoord_rl.config import differences
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import differences
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.leaderboard.ratings import Meeting, rate
 from pokecoord_rl.evaluate.leaderboard.suites import suite_of
 from pokecoord_rl.evaluate.study import folder

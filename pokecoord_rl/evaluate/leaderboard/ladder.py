@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pokecoord_rl.files import read_json
+from pokecoord_rl.base.files import read_json
 
 LADDER = ("bot:random", "bot:max-power", "bot:max-damage", "bot:eager-tera", "bot:wary", "bot:search")
 

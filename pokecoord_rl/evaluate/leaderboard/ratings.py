@@ -8,8 +8,8 @@ import choix
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from pokecoord_rl.analysis.stats import ALPHA
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.evaluate.stats import ALPHA
 
 ANCHOR_RATING = 1000.0
 _ELO = 400 / log(10)

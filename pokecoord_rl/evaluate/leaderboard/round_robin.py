@@ -8,8 +8,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from pokecoord_rl.config import validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.leaderboard.board import ANCHOR, LEADERBOARD
 from pokecoord_rl.evaluate.leaderboard.suites import suite_settings
 from pokecoord_rl.evaluate.study.folder import continued

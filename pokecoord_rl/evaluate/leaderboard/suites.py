@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
 
 SUITES: dict[str, dict[str, Any]] = {
     "standard-v1": {"stream": "eval", "seed": 1001, "battles": 400, "teams": None},

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import spearmanr
 
-from pokecoord_rl.analysis import stats
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.puzzles.mining import positions
 from pokecoord_rl.evaluate.puzzles.scoring import values
 from pokecoord_rl.rollout.draws import Draw

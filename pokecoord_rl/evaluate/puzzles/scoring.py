@@ -9,17 +9,17 @@ from typing import Any, Literal
 import numpy as np
 import orjson
 
-from pokecoord_rl.analysis import stats
-from pokecoord_rl.config import Settings, validate
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import read_text
+from pokecoord_rl.base.config import Settings, validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_text
+from pokecoord_rl.base.seeds import showdown_seed
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import Mode, TeamRules
 from pokecoord_rl.players.specs import Roster, Spec
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Dictated, Lineup, commands_at, play
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION
 from pokecoord_rl.sim.value import FIRST, NEWEST, read_value_model

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.labels import full_name
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.forks import Fork, Playout, Scorer
 from pokecoord_rl.sim.value import ValueModel
 from pokecoord_rl.sim.worker import SEATS, Worker

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pokecoord_rl.analysis import stats
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.review.decisions import Reviewed, review_battle
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.plan import Key
-from pokecoord_rl.files import read_json
-from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.records import FORMAT_VERSION, read_episodes
 from pokecoord_rl.sim.forks import Scorer

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pokecoord_rl.errors import PokecoordError
-from pokecoord_rl.files import HeldFolder, read_json
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import HeldFolder, read_json
 from pokecoord_rl.inference.model import Model, Sampling
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.types import Episode, Prompt, Reply

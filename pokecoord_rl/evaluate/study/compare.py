@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pokecoord_rl.analysis import stats
-from pokecoord_rl.config import differences
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.config import differences
+from pokecoord_rl.base.errors import PokecoordError, nearest
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.study.folder import read_summary
 from pokecoord_rl.evaluate.study.summary import Summary, Tally
 from pokecoord_rl.rollout.records import read_episodes

@@ -7,12 +7,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pokecoord_rl.config import differences, validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import differences, validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import HeldFolder, read_json, write_json
+from pokecoord_rl.base.version import Software, with_this_software
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.files import HeldFolder, read_json, write_json
 from pokecoord_rl.game.settings import Talk
-from pokecoord_rl.version import Software, with_this_software
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
 EXTENSION = "extension.jsonl"

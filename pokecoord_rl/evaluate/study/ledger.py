@@ -7,10 +7,10 @@ from typing import IO, NamedTuple, Self
 
 import orjson
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import HeldFolder, bounded_lines
 from pokecoord_rl.evaluate.study.folder import BATTLES, EXTENSION, SUMMARY
 from pokecoord_rl.evaluate.study.plan import Key
-from pokecoord_rl.files import HeldFolder, bounded_lines
 from pokecoord_rl.rollout.records import FORMAT_VERSION, MAX_LINE_BYTES, from_record
 from pokecoord_rl.types import Episode
 

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pokecoord_rl.analysis import stats
-from pokecoord_rl.config import differences
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import differences
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.base.seeds import derive
+from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.game.prompts.compose import compose
@@ -23,11 +25,9 @@ from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seats import Seat
 from pokecoord_rl.players.specs import Roster
-from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.records import FORMAT_VERSION, read_episodes
 from pokecoord_rl.rollout.reenact import Reenacted, reenact
-from pokecoord_rl.seeds import derive
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Episode, Observation, Reply, Said
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from pokecoord_rl.analysis.own_metrics import OwnMetrics
-from pokecoord_rl.config import validate
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.config import validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.plugins import Named, fingerprint
+from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import MAX_TURNS, PROMPT_VERSION, Mode, PromptVersion, Sight, Style, TeamRules
@@ -17,7 +18,6 @@ from pokecoord_rl.game.talk import Channel
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.seats import Place, Seat
 from pokecoord_rl.players.specs import Roster, Spec, parse_spec, require_seated
-from pokecoord_rl.plugins import Named, fingerprint
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play, swapped
 from pokecoord_rl.rollout.records import to_line

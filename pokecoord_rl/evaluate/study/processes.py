@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from itertools import groupby
 from multiprocessing.connection import Connection, Pipe, wait
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.sim.worker import Worker

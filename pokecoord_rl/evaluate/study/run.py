@@ -5,7 +5,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import HeldFolder
+from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.base.version import Software
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.budget import TokenBudget
 from pokecoord_rl.evaluate.study.folder import BATTLES, EXTENSION, SUMMARY
@@ -14,15 +17,12 @@ from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan, battle_keys
 from pokecoord_rl.evaluate.study.processes import play_in_processes
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.study.summary import Summary, Tally, new_tallies, summarise
-from pokecoord_rl.files import HeldFolder
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.specs import Roster
-from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.sim.install import find_node, install
 from pokecoord_rl.sim.worker import Worker, available_cores
 from pokecoord_rl.types import Episode
-from pokecoord_rl.version import Software
 
 _BATTLES_PER_PROCESS = 150
 """Fewer do not repay a process's start."""

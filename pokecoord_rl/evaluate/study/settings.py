@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from pokecoord_rl.base.plugins import PlayerName
 from pokecoord_rl.game.settings import MODES, Control, Mode, PromptVersion, Sight, Talk, TeamRules
 from pokecoord_rl.inference.model import UNDER_EXTRA
 from pokecoord_rl.players.card import read_card
 from pokecoord_rl.players.seats import OwnParts
-from pokecoord_rl.plugins import PlayerName
 from pokecoord_rl.rollout.draws import Stream
 
 MAX_BATTLES = 1_000_000

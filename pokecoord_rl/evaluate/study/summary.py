@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pokecoord_rl.analysis import metrics, stats
-from pokecoord_rl.analysis.own_metrics import metric_mean
+from pokecoord_rl.evaluate import metrics, stats
+from pokecoord_rl.evaluate.own_metrics import metric_mean
 from pokecoord_rl.evaluate.study.settings import Arm, Study
 from pokecoord_rl.rollout.records import FORMAT_VERSION, result_name
 from pokecoord_rl.types import Episode

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from pokecoord_rl.analysis import stats
-from pokecoord_rl.analysis.talk.acts import AIMED, Act, Reader, Scene, due
-from pokecoord_rl.analysis.talk.rules import read_by_rules
+from pokecoord_rl.evaluate import stats
+from pokecoord_rl.evaluate.talk.acts import AIMED, Act, Reader, Scene, due
 from pokecoord_rl.evaluate.talk.annotate import Judge, Message, judge_spec
+from pokecoord_rl.evaluate.talk.reader.rules import read_by_rules
 from pokecoord_rl.game.state import dex
 
 KNOWN_MESSAGES = Path(__file__).with_name("known_messages.jsonl")

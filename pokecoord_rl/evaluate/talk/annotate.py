@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from pokecoord_rl.analysis import metrics
-from pokecoord_rl.analysis.talk.acts import Reader, Reading, Scene
-from pokecoord_rl.analysis.talk.rules import read_by_rules
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import HeldFolder, bounded_lines, read_json
+from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.evaluate import metrics
 from pokecoord_rl.evaluate.study import folder
+from pokecoord_rl.evaluate.talk.acts import Reader, Reading, Scene
 from pokecoord_rl.evaluate.talk.facts import verdicts
 from pokecoord_rl.evaluate.talk.judge import judge_prompt, read_answer
-from pokecoord_rl.files import HeldFolder, bounded_lines, read_json
+from pokecoord_rl.evaluate.talk.reader.rules import read_by_rules
 from pokecoord_rl.inference.model import BACKENDS
 from pokecoord_rl.players.specs import Spec, parse_spec
-from pokecoord_rl.progress import progress_bar
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.records import FORMAT_VERSION, MAX_LINE_BYTES, read_episodes
 from pokecoord_rl.sim.worker import Worker

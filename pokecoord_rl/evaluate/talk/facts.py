@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pokecoord_rl.analysis.talk.acts import Act
+from pokecoord_rl.evaluate.talk.acts import Act
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.sim.worker import Worker

@@ -5,7 +5,7 @@ from typing import Literal
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from pokecoord_rl.analysis.talk.acts import Act, Fact, Kind, Reading, Scene, Who
+from pokecoord_rl.evaluate.talk.acts import Act, Fact, Kind, Reading, Scene, Who
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.prompts.unwrapping import without_reasoning
 from pokecoord_rl.game.state import dex

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.prompts import brief, compact, facts
 from pokecoord_rl.game.prompts.full import asking, insights
 from pokecoord_rl.game.prompts.full.position import handover_text, state_text

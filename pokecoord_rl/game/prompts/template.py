@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from pokecoord_rl.errors import PokecoordError, nearest
+from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.game.prompts.full.asking import rules_text
 from pokecoord_rl.game.prompts.full.position import event_lines, state_text
 from pokecoord_rl.game.prompts.full.sheet import sheet_text

@@ -7,7 +7,7 @@ from typing import Any
 
 from poke_env.data import GenData
 
-from pokecoord_rl.files import read_json
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.sim.install import install
 
 GEN = GenData.from_gen(9)

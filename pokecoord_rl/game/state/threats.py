@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from statistics import fmean
 from typing import Any
 
-from pokecoord_rl.files import read_json
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import damage
 from pokecoord_rl.game.state.options import Option

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import openai
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
-from pokecoord_rl.errors import PokecoordError
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.grammar import PROBE
 from pokecoord_rl.inference.masks import Constraint, constraint_on

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import damage_by_place, net
 from pokecoord_rl.game.state.options import Option, move_options
 from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.players.search.knowledge import known_position
-from pokecoord_rl.seeds import showdown_seed
 from pokecoord_rl.sim.imagined import look_ahead
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker

@@ -1,1 +1,0 @@
-"""Functions of episodes: statistics and metrics."""

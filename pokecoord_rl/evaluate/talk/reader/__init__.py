@@ -1,0 +1,1 @@
+"""Reads plans and requests in English messages, by rules."""

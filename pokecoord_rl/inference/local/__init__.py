@@ -1,0 +1,1 @@
+"""Samples from a model in this process."""

@@ -1,0 +1,75 @@
+"""Learning curves over the seeds of a recipe."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import ceil
+
+import pandas as pd
+
+from pokecoord_rl.evaluate.study.compare import CONTROLLED, talk_worth
+from pokecoord_rl.evaluate.study.summary import Summary
+from pokecoord_rl.report.paper.runs import evaluations_in
+from pokecoord_rl.train.run.folder import RunFolder
+
+_WINDOWS = 12
+Curves = dict[str, pd.DataFrame]
+"""By label, a frame with the columns `mean`, `low` and `high` over the steps."""
+Estimates = dict[str, list[float]]
+"""By label, a value and the ends of its interval."""
+
+
+def _over_seeds(seeds: Sequence[pd.Series]) -> pd.DataFrame:
+    """Only steps that every seed has, or the mean would jump where one drops out."""
+    table = pd.concat(seeds, axis=1).dropna().sort_index()
+    return pd.DataFrame({"mean": table.mean(axis=1), "low": table.min(axis=1), "high": table.max(axis=1)})
+
+
+def held_out_wins(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
+    """Heard and under each control, beside each partner."""
+
+    def wins(summary: Summary) -> Estimates:
+        names = (CONTROLLED.get(result["control"], "") for result in summary["results"])
+        return {name: [each["win_rate"], *each["ci95"]] for name, each in zip(names, summary["results"], strict=True)}
+
+    return _checkpoint_curves(groups, wins)
+
+
+def held_out_worth(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
+    """The win rate heard less that under each control."""
+
+    def worth(summary: Summary) -> Estimates:
+        return {f"heard less {CONTROLLED[each.control]}": [each.difference, *each.ci95] for each in talk_worth(summary)}
+
+    return _checkpoint_curves(groups, worth)
+
+
+def _checkpoint_curves(groups: Mapping[str, Sequence[RunFolder]], read: Callable[[Summary], Estimates]) -> Curves:
+    """The band is the seeds' range, or a single seed's 95% interval."""
+    curves = {}
+    for name, runs in groups.items():
+        by_curve: dict[str, dict[int, dict[int, list[float]]]] = {}
+        for seed, run in enumerate(runs):
+            for each in evaluations_in([run.path]):
+                assert each.step is not None
+                matchup = f" with {each.partner}" * bool(each.partner) + f" against {each.opponent}"
+                for arm, estimate in read(each.summary).items():
+                    curve = by_curve.setdefault(matchup + f", {arm}" * bool(arm), {})
+                    curve.setdefault(seed, {})[each.step] = estimate
+        for curve_name, seeds in by_curve.items():
+            frames = [pd.DataFrame.from_dict(own, "index", columns=["mean", "low", "high"]) for own in seeds.values()]
+            label = name + f", {len(seeds)} evaluated" * (len(seeds) < len(runs)) + curve_name
+            curves[label] = _over_seeds([frame["mean"] for frame in frames]) if len(frames) > 1 else frames[0]
+    return curves
+
+
+def training_figure(groups: Mapping[str, Sequence[RunFolder]], key: str) -> Curves:
+    """Each seed is first averaged over windows of steps, a twelfth of the run each."""
+    curves = {}
+    for name, runs in groups.items():
+        seeds = [pd.Series({line["step"]: line.get(key) for line in run.metrics()}, dtype=float) for run in runs]
+        if last := min(seed.index.max() if seed.count() else 0 for seed in seeds):
+            width = ceil(last / _WINDOWS)
+            ends = [seed[seed.index <= last] for seed in seeds]
+            curves[name] = _over_seeds(
+                [each.groupby((-(-each.index // width) * width).to_numpy().clip(max=last)).mean() for each in ends]
+            )
+    return curves

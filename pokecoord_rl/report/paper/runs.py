@@ -1,0 +1,94 @@
+"""The finished evaluations in run folders, and which training runs are seeds of one recipe."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.evaluate.study.folder import read_summary
+from pokecoord_rl.evaluate.study.summary import Summary
+from pokecoord_rl.train.run.folder import RunFolder
+
+_NOT_THE_EXPERIMENT = ("seed", "output_dir", "software", "save_steps", "report_to", "wandb_project", "evaluation")
+
+
+class Evaluation(NamedTuple):
+    run: str
+    step: int | None
+    """Of the checkpoint, in a training run."""
+    folder: Path
+    summary: Summary
+    partner: str = ""
+    """Who took the second seat beside that checkpoint, if it did not."""
+
+    @property
+    def team(self) -> str:
+        if self.step is None:
+            return team_name(self.summary)
+        return f"{self.run}, step {self.step}" + f" with {self.partner}" * bool(self.partner)
+
+    @property
+    def opponent(self) -> str:
+        return player_name(self.summary["settings"]["opponent"]["spec"])
+
+    @property
+    def results(self) -> list[dict[str, Any]]:
+        return self.summary["results"]
+
+
+def player_name(spec: str) -> str:
+    """A model goes by its own name, however it was run."""
+    return spec if spec.startswith(("bot:", "py:")) else spec.partition(":")[2]
+
+
+def team_name(summary: Summary) -> str:
+    return " with ".join(dict.fromkeys(player_name(summary["settings"][role]["spec"]) for role in ("team", "partner")))
+
+
+def is_training_run(folder: Path) -> bool:
+    return (folder / "recipe.json").is_file()
+
+
+def run_names(folders: Sequence[Path]) -> dict[Path, str]:
+    """Each folder once, by as much of its path as tells it from the others."""
+    paths = list(dict.fromkeys(folder.expanduser().resolve() for folder in folders))
+    common = os.path.commonpath([path.parent for path in paths])
+    return {path: str(path.relative_to(common)) for path in paths}
+
+
+def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
+    for folder, name in run_names(folders).items():
+        if not is_training_run(folder):
+            yield Evaluation(name, None, folder, read_summary(folder))
+            continue
+        for each in RunFolder(folder).evaluations():
+            partner = each.partner and player_name(each.summary["settings"]["partner"]["spec"])
+            yield Evaluation(name, each.step, each.folder, each.summary, partner)
+
+
+def require_evaluations(folders: Sequence[Path]) -> list[Evaluation]:
+    found = list(evaluations_in(folders))
+    for folder, name in run_names(folders).items():
+        if name not in {evaluation.run for evaluation in found}:
+            raise PokecoordError(f"{folder} has no finished evaluation. Run `pokecoord eval-checkpoints {folder}`.")
+    return found
+
+
+def seed_groups(folders: Sequence[Path]) -> dict[str, list[RunFolder]]:
+    """Training runs whose recipes differ in the seed alone, under the name of the first."""
+    groups: dict[bytes, dict[int, tuple[str, RunFolder]]] = {}
+    for folder, name in run_names(folders).items():
+        if is_training_run(folder):
+            recipe = read_json(folder / "recipe.json")
+            shared = {key: value for key, value in recipe.items() if key not in _NOT_THE_EXPERIMENT}
+            seeds = groups.setdefault(orjson.dumps(shared, option=orjson.OPT_SORT_KEYS), {})
+            # A copy of a run is no further seed.
+            seeds.setdefault(recipe.get("seed", 0), (name, RunFolder(folder)))
+    return {
+        next(iter(seeds.values()))[0] + f" ({len(seeds)} seeds)" * (len(seeds) > 1): [run for _, run in seeds.values()]
+        for seeds in groups.values()
+    }

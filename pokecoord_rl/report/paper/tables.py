@@ -1,0 +1,96 @@
+"""The original study's two tables: modes against the max-damage bot, and teams against other teams."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from tabulate import tabulate
+
+from pokecoord_rl.evaluate.leaderboard.board import ANCHOR
+from pokecoord_rl.report.paper.inert import for_csv, for_latex, for_markdown
+from pokecoord_rl.report.paper.runs import Evaluation
+
+Format = Literal["markdown", "latex", "csv"]
+_TITLES = {"modes": "Wins against the max-damage bot", "matchups": "Wins against other teams"}
+
+
+class Row(NamedTuple):
+    table: str
+    run: str
+    team: str
+    opponent: str
+    arm: str
+    sight: str
+    battles: int
+    wins: int
+    win_rate: float
+    ci95_low: float
+    ci95_high: float
+    prompt_tokens_per_battle: float | None
+    completion_tokens_per_battle: float | None
+
+
+def rows_of(evaluations: Sequence[Evaluation]) -> list[Row]:
+    rows = [
+        Row(
+            table="modes" if each.opponent == ANCHOR else "matchups",
+            run=each.run,
+            team=each.team,
+            opponent=each.opponent,
+            sight=each.summary["settings"]["sight"],
+            ci95_low=result["ci95"][0],
+            ci95_high=result["ci95"][1],
+            **{key: value for key, value in result.items() if key in Row._fields},
+        )
+        for each in evaluations
+        for result in each.results
+    ]
+    return sorted(rows, key=lambda row: row.table != "modes")
+
+
+def tables(evaluations: Sequence[Evaluation], format: Format) -> str:
+    rows = rows_of(evaluations)
+    if format == "csv":
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([Row._fields, *(map(for_csv, row) for row in rows)])
+        return text.getvalue().removesuffix("\n")
+    written = _markdown if format == "markdown" else _latex
+    by_table = {title: [row for row in rows if row.table == name] for name, title in _TITLES.items()}
+    return "\n\n".join(written(title, _columns(own)) for title, own in by_table.items() if own)
+
+
+def _columns(rows: Sequence[Row]) -> dict[str, list[str]]:
+    def tokens(count: float | None) -> str:
+        return "unknown" if count is None else f"{count:,.0f}"
+
+    alike = Counter((row.team, row.opponent, row.arm, row.sight) for row in rows)
+    cells: list[tuple[str, bool, Callable[[Row], str]]] = [
+        ("Team", True, lambda row: row.team),
+        ("Opponent", rows[0].table == "matchups", lambda row: row.opponent),
+        ("Mode", True, lambda row: row.arm),
+        ("Sight", any(row.sight != "full" for row in rows), lambda row: row.sight),
+        ("Run", max(alike.values()) > 1, lambda row: row.run),
+        ("Battles", True, lambda row: f"{row.battles:,}"),
+        ("Wins", True, lambda row: f"{row.win_rate:.1%}"),
+        ("95% interval", True, lambda row: f"{100 * row.ci95_low:.1f} to {100 * row.ci95_high:.1f}"),
+        ("Prompt tokens per battle", True, lambda row: tokens(row.prompt_tokens_per_battle)),
+        ("Completion tokens per battle", True, lambda row: tokens(row.completion_tokens_per_battle)),
+    ]
+    return {heading: list(map(cell, rows)) for heading, shown, cell in cells if shown}
+
+
+def _laid_out(columns: dict[str, list[str]], escape: Callable[[str], str], style: str) -> str:
+    names = list(columns).index("Battles")
+    cells = {escape(heading): list(map(escape, column)) for heading, column in columns.items()}
+    return tabulate(cells, "keys", style, disable_numparse=True, colalign=["left"] * names + ["right"] * 5)
+
+
+def _markdown(title: str, columns: dict[str, list[str]]) -> str:
+    return f"{title}\n\n{_laid_out(columns, for_markdown, 'pipe')}"
+
+
+def _latex(title: str, columns: dict[str, list[str]]) -> str:
+    body = _laid_out(columns, for_latex, "latex_raw")
+    return "\n".join([r"\begin{table}", r"\centering", rf"\caption{{{title}.}}", body, r"\end{table}"])

@@ -1,0 +1,20 @@
+"""What a check reports."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from pokecoord_rl.base.errors import PokecoordError
+
+
+class Finding(NamedTuple):
+    subject: str
+    text: str
+    """Of a failure or a warning, it names the remedy."""
+    verdict: Literal["ok", "warning", "failed"] = "ok"
+
+
+def attempt(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, check())
+    except PokecoordError as error:
+        return Finding(subject, str(error), "failed")

@@ -1,0 +1,174 @@
+"""Checks a training recipe by two real steps in a scratch folder: one on its own play, and one at the worst length."""
+
+import os
+import resource
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.gpus import Shares
+from pokecoord_rl.inference import checkpoints
+from pokecoord_rl.inference.model import Model
+from pokecoord_rl.players.bots import SCRIPTS, Bot
+from pokecoord_rl.players.llm import Teammate
+from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rl.experience import Experience
+from pokecoord_rl.rl.settings import Starts
+from pokecoord_rl.rollout.loop import Lineup
+from pokecoord_rl.train.check import machine
+from pokecoord_rl.train.check.findings import Finding, attempt
+from pokecoord_rl.train.check.turns import TURNS, Trial, first_turns, invalid_replies, sampling_speed, turns_a_battle
+from pokecoord_rl.train.nano.settings import NANO
+from pokecoord_rl.train.run.checks import check_inputs
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import Recipe
+
+_FORKING = ("turn", "call", "message")
+_MOST_BATTLES = 8
+_LARGEST_GAPS = {True: 0.1, False: 0.01}
+"""By bf16: well above rounding, and well below what another model or temperature gives."""
+
+
+def quick_checks(recipe: Recipe) -> Iterator[Finding]:
+    def free_folder() -> str:
+        folder = RunFolder(recipe.output_dir)
+        folder.check(folder.continued(recipe))
+        return f"{folder.path} " + (f"resumes at step {folder.last_step}" if folder.steps() else "is free")
+
+    yield machine.simulator()
+    yield attempt("Run folder", free_folder)
+    yield machine.torch_driver()
+    if recipe.model != NANO:
+        yield (found := machine.weights(recipe.model))
+        yield from machine.kernels(recipe.model) if found.verdict == "ok" else ()
+    if recipe.vllm.starts_own:
+        yield machine.vllm_program()
+    base = checkpoints.base_of(recipe.model) or recipe.model
+    yield from (machine.training_server(url, base) for url in recipe.vllm.servers)
+
+
+def _shortened(recipe: Recipe, home: str) -> Recipe:
+    """From the run's last checkpoint, if it has one. Every group is trained on, so that there is a gap to measure."""
+    folder, starts = RunFolder(recipe.output_dir), recipe.starts
+    changes: dict[str, Any] = {
+        "output_dir": home,
+        "model": str(folder.checkpoint(folder.last_step)) if folder.steps() else recipe.model,
+        "credit": recipe.credit if recipe.credit in _FORKING else "turn",
+        "starts": starts if starts and starts.share == 1 else Starts(script="all-round", turns=TURNS, share=1),
+        "vllm": recipe.vllm.model_copy(update={"max_staleness": 0}),
+    }
+    fixed = {"warm_start": None, "max_steps": 2, "steps_per_batch": 1, "save_steps": 2, "skip_equal_groups": False}
+    return recipe.model_copy(update=changes | fixed | {"keep_episodes_mb": 0})
+
+
+def _evaluation_trial(recipe: Recipe, collector: RolloutCollector, model: Model) -> Trial:
+    first, second, _ = (Teammate(model, manner.style, manner.sampling) for manner in recipe.manners().values())
+    bot, battles = Bot(SCRIPTS["max-damage"]), min(_MOST_BATTLES, recipe.evaluation.concurrency)
+    teams = Lineup(first, second, recipe.rules), Lineup(bot, bot, recipe.rules)
+    return first_turns(collector.worker, *teams, battles, collector.pool)
+
+
+def _peak_memory() -> str:
+    import torch
+
+    if torch.cuda.is_available():
+        most, total = torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[1]
+        return f"{most / 1e9:.1f} of the card's {total / 1e9:.1f} GB"
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return f"{resident / 1e9:.1f} GB of main memory"
+
+
+def _gap(gap: float | None, recipe: Recipe) -> Finding:
+    text = f"{gap or 0:.1e} in a token's log-probability"
+    if gap is None or not gap < _LARGEST_GAPS[recipe.bf16]:
+        remedy = "Check that the server has this recipe's base model and the flags of docs/cluster.md."
+        return Finding("Sampler gap", f"{text}: sampler and trainer disagree. {remedy}", "failed")
+    return Finding("Sampler gap", text)
+
+
+def _hours(
+    recipe: Recipe, short: Recipe, step: dict[str, Any], evaluation: Trial, turns: float, needed: float
+) -> Finding:
+    """`needed` is the share of the trial's calls that the run will need."""
+    ranks = int(os.environ.get("WORLD_SIZE", 1))
+    starts, tried = recipe.starts, short.starts.turns if short.starts else TURNS
+    played = turns if starts is None else starts.share * starts.turns + (1 - starts.share) * turns
+    overlap = recipe.vllm.in_use and recipe.vllm.max_staleness >= 2 * recipe.steps_per_batch - 1
+    phases = step["time/play"], step["time/train"]
+    training = recipe.max_steps * (max(phases) if overlap else sum(phases)) * played / tried / 3600
+    battles = recipe.evaluation.battles_per_checkpoint * recipe.evaluation.inline
+    evaluating = (
+        battles * (1 - -recipe.max_steps // recipe.save_steps) * turns * evaluation.seconds_a_turn / ranks / 3600
+    )
+    training, evaluating = needed * training, needed * evaluating
+    return Finding(
+        "Time",
+        f"About {training + evaluating:.2g} hours: {training:.2g} of GRPO and {evaluating:.2g} of evaluation"
+        f"{', plus the warm start' * bool(recipe.warm_start)}. That is rough, since a trial's batches are small",
+    )
+
+
+def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
+    """Runs on every rank."""
+    import torch
+    from accelerate.utils import broadcast_object_list
+    from transformers import PrinterCallback, TrainerCallback
+
+    from pokecoord_rl.train.check import dry_run
+    from pokecoord_rl.train.run import stages as run
+
+    first_rank, steps = run.join_ranks(recipe), list[dict[str, Any]]()
+    with ExitStack() as stack:
+        # Beside the run's folder, where the servers can read it too.
+        parent = Path(recipe.output_dir).absolute().parent
+        parent.mkdir(parents=True, exist_ok=True)
+        (home,) = broadcast_object_list([tempfile.mkdtemp(prefix=".check-", dir=parent) if first_rank else ""])
+        if first_rank:
+            stack.callback(shutil.rmtree, home)
+        short = _shortened(RunFolder(recipe.output_dir).continued(recipe), home)
+        collector = stack.enter_context(check_inputs(short))
+        run.load_players(collector)
+        worst, worst_tokens = dry_run.worst_case(short, collector)
+
+        def play(models: Sequence[Model], batch: range, rank: int, ranks: int) -> list[Experience]:
+            return [Experience(worst)] if batch.start else collector.play(models, batch, rank, ranks)
+
+        class Noting(TrainerCallback):
+            def on_step_end(self, *_: Any, **__: Any) -> None:
+                steps.append(trainer.step_figures)
+
+        start = run.starting_point(short, RunFolder(home))
+        assert start
+        log = parent / f"{Path(recipe.output_dir).name}-check-vllm.log"
+        trainer = stack.enter_context(run.new_trainer(short, start, play, cards, log))
+        trainer.remove_callback(PrinterCallback)
+        trainer.add_callback(Noting())
+        try:
+            trainer.train()
+            with trainer.source.policy(trainer) as model:
+                evaluation = _evaluation_trial(short, collector, model)
+        except torch.OutOfMemoryError:
+            raise PokecoordError(
+                f"The card ran out of memory in step {len(steps) + 1} of 2, whose longest pass has {worst_tokens:,} "
+                "tokens. Lower batch_tokens or sampling.max_tokens, set gradient_checkpointing, or use ZeRO-3."
+            ) from None
+        turns = turns_a_battle(collector.worker, collector.pool)
+    served = (
+        "Each kind of module changes the served model" if recipe.vllm.in_use else "The sampler uses the trainer's own"
+    )
+    yield Finding("Adapter", served)
+    yield _gap(steps[0]["sampler_gap"], recipe)
+    yield Finding("Peak memory", f"{_peak_memory()}, with a pass of {worst_tokens:,} tokens")
+    untaught = recipe.warm_start and short.model == recipe.model
+    yield invalid_replies(evaluation.calls, None if untaught else "Add a warm_start, or raise sampling.max_tokens.")
+    yield sampling_speed(evaluation)
+    yield Finding("Training", f"{worst_tokens / steps[1]['time/train']:,.0f} tokens a second on each rank")
+    # After a warm start, a choice will no longer take several attempts.
+    needed = fmean(call.option is not None for call in evaluation.calls) if untaught else 1
+    yield _hours(recipe, short, steps[0], evaluation, turns, needed)

@@ -1,0 +1,70 @@
+"""All that can be found wrong with a recipe before a model loads."""
+
+import os
+from collections.abc import Sequence
+
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.inference import checkpoints
+from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rollout.draws import Draw
+from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.sim.worker import available_cores
+from pokecoord_rl.train.nano.settings import NANO
+from pokecoord_rl.train.run.folder import RunFolder, short_name
+from pokecoord_rl.train.run.recipe import Recipe
+
+
+def _require_other_draws(recipe: Recipe, records: str) -> None:
+    """Goes by the battles themselves, since a file of records may have left its study's folder."""
+    evaluation = recipe.evaluation
+    for record in read_records(records):
+        draw = Draw("eval", evaluation.seed, record["draw"])
+        if draw.number < evaluation.battles // 2 and record["seed"] == str(draw.derive("match", record["side"])):
+            raise PokecoordError(
+                f"warm_start.records: {records} holds draws that this run is evaluated on. "
+                f"Set evaluation.seed to another number than {evaluation.seed}, or record with another --seed."
+            )
+
+
+def _require_strangers(strangers: Sequence[str]) -> None:
+    names: dict[str, str] = {}
+    for partner in strangers:
+        try:
+            parse_spec(partner, second=True)
+        except PokecoordError as error:
+            raise PokecoordError(f"evaluation.partners takes self or a player. {error}") from None
+        if (other := names.setdefault(short_name(partner), partner)) != partner:
+            shown = (name.partition("@http")[0] for name in (other, partner))
+            raise PokecoordError(f"evaluation.partners: {' and '.join(shown)} would share a folder. Rename one.")
+
+
+def checked_run(recipe: Recipe) -> tuple[Recipe, RunFolder, RolloutCollector]:
+    """The recipe as its folder will go on with it."""
+    folder = RunFolder(recipe.output_dir)
+    recipe = folder.continued(recipe)
+    folder.check(recipe)
+    return recipe, folder, check_inputs(recipe)
+
+
+def check_inputs(recipe: Recipe) -> RolloutCollector:
+    recipe.code_identity()
+    if recipe.model != NANO:
+        checkpoints.require(recipe.model)
+    for opponent in recipe.evaluation.opponents:
+        parse_spec(opponent, seat=recipe.seats.opponent)
+    _require_strangers(recipe.evaluation.strangers)
+    if warm_start := recipe.warm_start:
+        if warm_start.teacher:
+            parse_spec(warm_start.teacher)
+        elif next(read_records(str(warm_start.records)), None) is None:
+            raise PokecoordError(f"warm_start.records: {warm_start.records} holds no battle.")
+        else:
+            _require_other_draws(recipe, str(warm_start.records))
+    ranks = int(os.environ.get("WORLD_SIZE", 1))
+    if recipe.vllm.starts_own and ranks > int(os.environ.get("LOCAL_WORLD_SIZE", ranks)):
+        raise PokecoordError("vllm.start serves one machine. On several, give vllm.servers, as --vllm-nodes does.")
+    if recipe.draws_per_step < ranks:
+        raise PokecoordError(f"draws_per_step is {recipe.draws_per_step}, which leaves some of {ranks} ranks idle.")
+    scorers = max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    return RolloutCollector(recipe, scorers, recipe.evaluation.talk_value)

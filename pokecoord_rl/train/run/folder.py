@@ -1,0 +1,203 @@
+"""A training run's folder: who may write it, where it resumes, and what has been logged."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+from filelock import FileLock, Timeout
+
+from pokecoord_rl.base.config import differences, validate
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import HeldFolder, read_json, read_text, write_bytes, write_json, writing
+from pokecoord_rl.base.version import with_this_software
+from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.rl.settings import SELF
+from pokecoord_rl.sim.value import as_begun, as_continued
+from pokecoord_rl.train.run.intact import require_intact
+from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.saved_episodes import SavedEpisodes
+
+FORMAT_VERSION = 1
+_LOGS = ("metrics.jsonl", "draws.jsonl")
+# These do not change what is learned, so a resumed run may change them.
+_FREE: Any = {"output_dir": True, "save_steps": True, "batch_tokens": True, "gradient_checkpointing": True}
+_FREE |= {"report_to": True, "wandb_project": True, "max_steps": True, "keep_episodes_mb": True}
+_FREE |= {"vllm": {"servers", "start", "shared_card", "concurrency"}}
+_FREE |= {"evaluation": {"inline", "concurrency", "talk_value", "partners"}}
+_BESIDE = "+"
+"""Parts the opponent from the partner in the name of an evaluation's folder. No player's short name holds it."""
+
+
+class Evaluated(NamedTuple):
+    step: int
+    opponent: str
+    folder: Path
+    summary: dict[str, Any]
+    partner: str = ""
+    """Who took the second seat, if the checkpoint did not."""
+
+    @property
+    def matchup(self) -> str:
+        return f"beside {self.partner} " * bool(self.partner) + f"against {self.opponent}"
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.stop_file = self.path / "STOP"
+        """Its presence asks the trainer to save and leave."""
+        self.episodes = SavedEpisodes(self.path / "episodes")
+        self._recipe_file = self.path / "recipe.json"
+        self.teams_file = self.path / "teams.txt"
+        """A copy of the recipe's team file."""
+        self._held: HeldFolder | None = None
+
+    def recipe(self) -> Recipe:
+        if not self._recipe_file.is_file():
+            raise PokecoordError(f"{self.path} is not a training run: it has no recipe.json.")
+        values = read_json(self._recipe_file)
+        if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+            raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
+        if name := values.get("reward", {}).get("value_model"):
+            values["reward"]["value_model"] = as_begun(name, values.get("code", {}).get("value_model"))
+        values = {key: value for key, value in values.items() if key not in ("code", "software")}
+        return validate(Recipe, values | {"style": {"prompt_version": 1, **values.get("style", {})}})
+
+    def continued(self, recipe: Recipe) -> Recipe:
+        """A run keeps its prompt version, and its value model or lack of one, unless the recipe names others."""
+        if not self._recipe_file.exists():
+            return recipe
+        held, style, reward = self.recipe(), recipe.style, recipe.reward
+        if "prompt_version" not in style.model_fields_set:
+            style = style.model_copy(update={"prompt_version": held.style.prompt_version})
+        if "value_model" not in reward.model_fields_set and not held.reward.value_model:
+            reward = reward.model_copy(update={"value_model": None})
+        reward = reward.model_copy(update={"value_model": as_continued(reward.value_model, held.reward.value_model)})
+        return recipe.model_copy(update={"style": style, "reward": reward})
+
+    def check(self, recipe: Recipe) -> None:
+        """Fails unless the folder is new or holds this same run."""
+        advice = "Choose another output_dir."
+        if self.path.exists() and not self.path.is_dir():
+            raise PokecoordError(f"{self.path} is a file. {advice}")
+        if not self._recipe_file.exists():
+            if any(not entry.name.startswith(".") and entry != self.stop_file for entry in self.path.glob("*")):
+                raise PokecoordError(f"{self.path} already holds something else. {advice}")
+            return
+        held = self.recipe()
+        old, new = (each.model_dump(mode="json", exclude=_FREE) for each in (held, recipe))
+        changed = differences(old, new)
+        if (code := read_json(self._recipe_file).get("code")) is not None and not changed:
+            changed = differences(code, recipe.code_identity(), ".code")
+        extendable = recipe.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
+        if recipe.max_steps != held.max_steps and not extendable:
+            changed.append(f"max_steps is {held.max_steps}, not {recipe.max_steps}")
+        if recipe.teams and self.teams_file.exists() and read_text(self.teams_file) != read_text(Path(recipe.teams)):
+            changed.append(f"teams are those of {self.teams_file}, not those now in {recipe.teams}")
+        if changed:
+            raise PokecoordError(f"{self.path} holds another run: its {'; '.join(changed)}. {advice}")
+        self.require_intact()
+
+    def require_intact(self) -> None:
+        require_intact([self.checkpoint(step) for step in self.steps()], self.recipe())
+        for name in _LOGS:
+            self.read(name)
+
+    def require_in_place(self) -> None:
+        """The trainer writes by name, so it must stop before it writes into whatever has taken that name."""
+        if self._held and self._held.has_moved:
+            raise PokecoordError(
+                f"{self.path} was moved or deleted while the run was going, so the run has stopped. "
+                "It resumes from its last checkpoint with the folder's new name as output_dir."
+            )
+
+    @contextmanager
+    def claimed(self, recipe: Recipe) -> Iterator[None]:
+        """Locks the folder, and drops whatever was written after its last complete checkpoint."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise PokecoordError(f"Another run is writing {self.path}.") from None
+        with lock, closing(HeldFolder(self.path)) as self._held:
+            self.check(recipe)
+            keys = recipe.model_dump(mode="json")
+            earlier = read_json(self._recipe_file).get("software", []) if self._recipe_file.exists() else []
+            keys |= {"code": recipe.code_identity(), "software": with_this_software(earlier)}
+            write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys})
+            if recipe.teams:
+                write_bytes(self.teams_file, read_text(Path(recipe.teams)).encode())
+            for folder in self.path.glob("checkpoint-*"):
+                if re.fullmatch(r"checkpoint-\d+", folder.name) and not (folder / CARD).exists():
+                    shutil.rmtree(folder)
+            last = self.last_step
+            self.episodes.drop_after(last)
+            for name in _LOGS:
+                write_bytes(self.path / name, b"".join(_line(line) for line in self.read(name) if line["step"] <= last))
+            try:
+                yield
+            finally:
+                self._held.remove(self.stop_file.name)
+
+    def checkpoint(self, step: int) -> Path:
+        return self.path / f"checkpoint-{step}"
+
+    def steps(self) -> list[int]:
+        """Of the complete checkpoints."""
+        names = (re.fullmatch(r"checkpoint-(\d+)", card.parent.name) for card in self.path.glob(f"*/{CARD}"))
+        return sorted(int(name[1]) for name in names if name)
+
+    @property
+    def last_step(self) -> int:
+        return max(self.steps(), default=0)
+
+    @property
+    def finished(self) -> bool:
+        return self._recipe_file.exists() and self.recipe().max_steps in self.steps()
+
+    def append(self, name: str, line: Mapping[str, Any]) -> None:
+        with writing(self.path / name), (self.path / name).open("ab") as log:
+            log.write(_line(line))
+
+    def read(self, name: str) -> list[dict[str, Any]]:
+        lines = (self.path / name).read_bytes().splitlines(keepends=True) if (self.path / name).exists() else []
+        whole = ((number, line) for number, line in enumerate(lines, 1) if line.endswith(b"\n") and line.strip())
+        return [_step_of(line, f"{self.path / name}, line {number},") for number, line in whole]
+
+    def metrics(self) -> list[dict[str, Any]]:
+        return self.read("metrics.jsonl")
+
+    def evaluation(self, step: int, opponent: str, partner: str = SELF) -> Path:
+        name = short_name(opponent) + ("" if partner == SELF else _BESIDE + short_name(partner))
+        return self.path / "eval" / f"checkpoint-{step}" / name
+
+    def evaluations(self) -> list[Evaluated]:
+        """The finished ones, by step."""
+        found = []
+        for path in self.path.glob("eval/checkpoint-*/*/summary.json"):
+            step = int(path.parent.parent.name.removeprefix("checkpoint-"))
+            opponent, _, partner = path.parent.name.partition(_BESIDE)
+            found.append(Evaluated(step, opponent, path.parent, read_json(path), partner))
+        return sorted(found, key=lambda each: (each.step, each.partner, each.opponent))
+
+
+def short_name(player: str) -> str:
+    """As the folders of evaluations have it."""
+    return re.sub(r"[^\w.-]+", "_", player.partition(":")[2].partition("@http")[0]).strip("._")
+
+
+def _line(value: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(value) + b"\n"
+
+
+def _step_of(line: bytes, place: str) -> dict[str, Any]:
+    try:
+        step = orjson.loads(line)
+        int(step["step"])
+    except (LookupError, TypeError, ValueError):
+        raise PokecoordError(f"{place} is damaged. Delete that line; only that step's figures are lost.") from None
+    return step

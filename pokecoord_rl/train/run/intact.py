@@ -1,0 +1,48 @@
+"""Finds checkpoints that have been edited or damaged, before a run resumes from one or evaluates it."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from safetensors import SafetensorError, safe_open
+
+from pokecoord_rl.base.config import differences
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.train.run.recipe import Recipe
+
+_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_SCALING = ("r", "lora_alpha", "use_rslora", "use_dora", "rank_pattern", "alpha_pattern")
+
+
+def require_intact(checkpoints: Sequence[Path], recipe: Recipe) -> None:
+    own = {"r": recipe.lora.r, "lora_alpha": recipe.lora.alpha}
+    # A run that goes on with an adapter has that adapter's shape, whatever the recipe's `lora` says.
+    expected = _scaling(Path(recipe.model)) if base_of(recipe.model) else own
+    for checkpoint in checkpoints:
+        if (checkpoint / _CONFIG).exists() and (changed := differences(_scaling(checkpoint), expected)):
+            _refuse(checkpoint / _CONFIG, f"has been edited: its {'; '.join(changed)}")
+    for last in checkpoints[-1:]:
+        try:
+            safe_open(last / _WEIGHTS, "numpy")
+        except (OSError, SafetensorError):
+            _refuse(last / _WEIGHTS, "is missing or damaged")
+        for path in [*last.glob("*.pt"), *last.glob("*.pth")]:
+            if not zipfile.is_zipfile(path):
+                _refuse(path, "is damaged")
+        for path in last.glob("*.json"):
+            try:
+                read_json(path)
+            except PokecoordError:
+                _refuse(path, "is damaged")
+
+
+def _scaling(adapter: Path) -> dict[str, Any]:
+    config = read_json(adapter / _CONFIG)
+    return {key: config[key] for key in _SCALING if config.get(key)}
+
+
+def _refuse(path: Path, fault: str) -> NoReturn:
+    raise PokecoordError(f"{path} {fault}. Restore it, or delete {path.parent.name} to go on without that checkpoint.")

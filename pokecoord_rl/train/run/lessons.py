@@ -1,0 +1,52 @@
+"""What a warm start learns from a recorded battle: its valid replies, in the student's wording and tokens."""
+
+import asyncio
+import random
+import re
+from collections.abc import Iterator, Sequence
+
+from pokecoord_rl.base.seeds import derive
+from pokecoord_rl.game.prompts.compose import compose
+from pokecoord_rl.game.settings import Style
+from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.players.bots import SCRIPTS
+from pokecoord_rl.players.teachers.requests import any_request
+from pokecoord_rl.rl.rows import Sample
+from pokecoord_rl.rollout.reenact import reenact
+from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.train.run.recipe import WarmStart
+from pokecoord_rl.types import Episode, Observation, Prompt, Said, Tokens
+
+
+def _reworded(prompt: Prompt, reply: str) -> str:
+    """A choice by number becomes the reply that the prompt's wording has for that option."""
+    number, choices = re.fullmatch(r"CHOOSE (\d+)", reply), prompt.replies.choices if prompt.replies else ()
+    return choices[int(number[1]) - 1] if number and 1 <= int(number[1]) <= len(choices) else reply
+
+
+def _other_requests(obs: Observation, style: Style, count: int) -> Iterator[tuple[Prompt, str]]:
+    """The prompt with a request for a random option in place of the message just heard, and the reply that obeys."""
+    rng, options = random.Random(obs.seed), obs.view.options
+    *earlier, last = obs.heard or (None,)
+    if not isinstance(last, Said) or last.seat == obs.view.seat:
+        return
+    for number in rng.choices(range(len(options)), k=count):
+        request = any_request(obs.view, options[number], rng)
+        heard = (*filter(None, earlier), Said(last.seat, request, request))
+        yield compose(obs._replace(heard=heard), style), f"CHOOSE {number + 1}"
+
+
+def lessons(
+    worker: Worker, episode: Episode, styles: Sequence[Style], settings: WarmStart, chat: Chat
+) -> Iterator[Sample]:
+    script = SCRIPTS.get((settings.teacher or "").removeprefix("bot:"))
+    for obs, reply, style, call in asyncio.run(reenact(worker, episode, styles, _reworded)):
+        if call.error:
+            continue
+        pairs = [(reply.asked, reply.text), *_other_requests(obs, style, settings.requests_per_message)]
+        if script and len(pairs) == 1:
+            again = (obs._replace(seed=derive(obs.seed, n)) for n in range(1, settings.replies_per_call))
+            pairs += [(reply.asked, script(each, style.hints)) for each in again]
+        for prompt, text in pairs:
+            completion = chat.completion(_reworded(prompt, text))
+            yield Sample(Tokens(chat.encode(prompt).ids, completion, (0.0,) * len(completion)), 1)

@@ -1,0 +1,69 @@
+"""Plays a run's checkpoints on its fixed, held-out draws."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.evaluate.study.run import run_study
+from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.players.seats import Seat, Seats
+from pokecoord_rl.rl.settings import SELF
+from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.recipe import Recipe
+
+_POLL_SECONDS = 5
+
+
+def checkpoint_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Path, Study]:
+    settings = recipe.evaluation
+    teams = recipe.teams and (folder.teams_file if folder.teams_file.exists() else recipe.teams)
+    return {
+        folder.evaluation(step, opponent, partner): Study(
+            team=f"hf:{folder.checkpoint(step).resolve()}",
+            partner=None if partner == SELF else partner,
+            opponent=opponent,
+            modes=[recipe.mode],
+            controls=settings.controls if partner == SELF else ["none"],
+            announce=recipe.announce,
+            talk=recipe.talk,
+            metrics=recipe.metrics,
+            # The checkpoint remembers its own seats' settings.
+            seats=Seats(opponent=Seat() if opponent.startswith("bot:") else recipe.seats.opponent),
+            teams=Path(teams) if teams else None,
+            battles=settings.battles,
+            seed=settings.seed,
+            prompt_version=recipe.style.prompt_version,
+            sampling={} if settings.temperature is None else {"temperature": settings.temperature},
+            concurrency=settings.concurrency,
+        )
+        for partner in settings.partners
+        for opponent in (settings.opponents if settings.battles else ())
+    }
+
+
+def unfinished(studies: Mapping[Path, Study]) -> list[Path]:
+    return [out for out in studies if not (out / "summary.json").exists()]
+
+
+def evaluate_checkpoints(folder: RunFolder, watch: bool, steps: Sequence[int] = ()) -> None:
+    """From disk: those of `steps`, or all. With `watch`, goes on with new checkpoints until the run's last."""
+    while watch and not folder.steps():
+        time.sleep(_POLL_SECONDS)
+    while True:
+        finished, recipe = folder.finished, folder.recipe()
+        folder.require_intact()
+        saved = folder.steps()
+        if (finished or not watch) and (missing := set(steps) - set(saved)):
+            listed = ", ".join(map(str, saved)) or "none"
+            raise PokecoordError(f"{folder.path} has no checkpoint-{min(missing)}. Its steps are: {listed}.")
+        # The last and the first give the result, and the others only the curve between them.
+        for step in dict.fromkeys([*saved[-1:], *saved]):
+            if steps and step not in steps:
+                continue
+            studies = checkpoint_studies(folder, recipe, step)
+            for out in unfinished(studies):
+                run_study(studies[out], out)
+        if finished or not watch:
+            return
+        time.sleep(_POLL_SECONDS)

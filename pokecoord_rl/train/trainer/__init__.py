@@ -1,0 +1,1 @@
+"""From rows to a gradient, on TRL. It knows no Pokémon."""

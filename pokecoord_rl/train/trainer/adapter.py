@@ -1,0 +1,34 @@
+"""Puts a LoRA adapter on a model."""
+
+import os
+from typing import Any
+
+from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import set_seed
+
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.train.trainer.settings import TrainerSettings
+
+
+def with_adapter(model: Any, settings: TrainerSettings) -> Any:
+    """A model that comes with an adapter goes on training it."""
+    if isinstance(model, PeftModel):
+        return model
+    set_seed(settings.seed)
+    lora, layers = settings.lora, range(model.config.get_text_config().num_hidden_layers)
+    config = LoraConfig(
+        task_type="CAUSAL_LM",
+        r=lora.r,
+        lora_alpha=lora.alpha,
+        target_modules=lora.target_modules or "all-linear",
+        layers_to_transform=list(layers[-lora.last_layers :]) if lora.last_layers else None,
+    )
+    try:
+        # DeepSpeed needs one type for all weights, and keeps its own full-precision copy.
+        return get_peft_model(model, config, autocast_adapter_dtype=not _deepspeed())
+    except ValueError as error:
+        raise PokecoordError(f"lora.target_modules: {str(error).splitlines()[0]}") from None
+
+
+def _deepspeed() -> bool:
+    return os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"

@@ -1,0 +1,140 @@
+"""Where the trainer's samples come from: its own process, or vLLM servers, which run ahead of training."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from accelerate.utils import broadcast_object_list
+from transformers import AutoConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.inference.local.model import LocalModel, stop_ids
+from pokecoord_rl.inference.model import Model
+from pokecoord_rl.inference.vllm.client import VllmModel, VllmServer
+from pokecoord_rl.rl.experience import Experience
+from pokecoord_rl.train.trainer.publisher import Publisher
+from pokecoord_rl.train.trainer.settings import TrainerSettings
+
+PUBLISHED = "published"
+_PROBE_TOKENS = 64
+"""To score a prompt vLLM holds logits for every token, outside the memory that it has set aside."""
+Play = Callable[[Sequence[Model], range, int, int], list[Experience]]
+"""Given copies of the policy, the steps, a rank and the number of ranks, that rank's experience for each step."""
+
+
+class Learner(Protocol):
+    """What a source needs of the trainer."""
+
+    rank: int
+    ranks: int
+
+    @property
+    def step(self) -> int: ...
+
+    def local_model(self) -> AbstractContextManager[LocalModel]: ...
+
+    def save_adapter(self, folder: Path) -> None:
+        """It returns once all ranks have come this far."""
+
+
+class Played(NamedTuple):
+    steps: Sequence[Experience]
+    sampled_at: int
+    """The number of updates that the sampling policy had had."""
+    tokens_run: int
+
+
+class Source(Protocol):
+    """Every rank calls each method at the same point."""
+
+    def batch(self, learner: Learner, steps: range) -> Played: ...
+
+    def policy(self, learner: Learner) -> AbstractContextManager[Model]: ...
+
+    def close(self) -> None: ...
+
+
+class InProcess:
+    def __init__(self, play: Play) -> None:
+        self._play = play
+
+    def policy(self, learner: Learner) -> AbstractContextManager[LocalModel]:
+        return learner.local_model()
+
+    def batch(self, learner: Learner, steps: range) -> Played:
+        with self.policy(learner) as model:
+            return Played(self._play([model], steps, learner.rank, learner.ranks), steps.start, model.tokens_run)
+
+    def close(self) -> None:
+        pass
+
+
+class _Ahead(NamedTuple):
+    adapter: str
+    sampled_at: int
+    playing: Future[list[Experience]]
+
+
+class OnServers:
+    def __init__(
+        self,
+        play: Play,
+        settings: TrainerSettings,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        servers: Sequence[VllmServer],
+        probe_text: str,
+        first_rank: bool,
+    ) -> None:
+        self._play, self._settings = play, settings
+        self._servers = servers
+        self._chat = Chat(tokenizer, settings.sampling.thinking, stop_ids(model))
+        self._folder = Path(settings.output_dir) / PUBLISHED
+        self._player = ThreadPoolExecutor(1)
+        self._ahead: dict[int, _Ahead] = {}
+        self._publisher = None
+        if first_rank:
+            config = AutoConfig.from_pretrained(model.name_or_path)
+            probe = self._chat.ids(probe_text)[:_PROBE_TOKENS]
+            for server in self._servers if settings.sampling.temperature != 1 else ():
+                server.require_processed_logprobs(probe)
+            for server in self._servers if settings.sampling.constrained else ():
+                server.require_same_masks(self._chat)
+            self._publisher = Publisher(self._servers, self._folder, config.get_text_config() is not config, probe)
+
+    def _publish(self, learner: Learner) -> list[VllmModel]:
+        saved, name = self._folder / "latest", [""]
+        learner.save_adapter(saved)  # after it, no rank is still playing a batch that it has taken
+        if self._publisher:
+            name[0] = self._publisher.publish(saved, learner.step)
+            self._publisher.keep_only([*name, *(ahead.adapter for ahead in self._ahead.values())])
+        return [VllmModel(server, broadcast_object_list(name)[0], self._chat) for server in self._servers]
+
+    @contextmanager
+    def policy(self, learner: Learner) -> Iterator[Model]:
+        yield self._publish(learner)[learner.rank % len(self._servers)]
+
+    def batch(self, learner: Learner, steps: range) -> Played:
+        settings, models, size = self._settings, self._publish(learner), len(steps)
+        # A batch is started only if its last step will still be within the limit.
+        horizon = steps.start + max(0, settings.vllm.max_staleness - size + 1)
+        for first in range(steps.start, min(horizon + 1, settings.max_steps), size):
+            if first not in self._ahead:
+                playing = self._player.submit(
+                    self._play, models, range(first, first + size), learner.rank, learner.ranks
+                )
+                self._ahead[first] = _Ahead(models[0].adapter, steps.start, playing)
+        due = self._ahead.pop(steps.start)
+        played = due.playing.result()
+        return Played(played, due.sampled_at, int(sum(experience.sums["call_tokens"] for experience in played)))
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+        self._player.shutdown(cancel_futures=True)
+        if self._publisher:
+            with suppress(PokecoordError):  # a server that is down has been reported already
+                self._publisher.keep_only(())
