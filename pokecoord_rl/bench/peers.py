@@ -36,7 +36,7 @@ from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
 from pokecoord_rl.train.trainer.sources import InProcess
 from pokecoord_rl.types import Credit, Observation, Reply, Tokens
 
-_TEACHERS = {"facts": "apprentice", "facts": "random", "brief": "novice", "compact": "babbler", "full": "random"}
+_TEACHERS = {"facts": "random", "brief": "novice", "compact": "babbler", "full": "random"}
 
 
 @dataclass(frozen=True)
