@@ -1,9 +1,11 @@
 """A battle in the simulator, with the views of its seats."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
 from pokecoord_rl.game.settings import MAX_TURNS, Sight
+from pokecoord_rl.game.state.options import list_options
 from pokecoord_rl.game.state.tracker import Tracker
 from pokecoord_rl.game.state.view import SIDES, Pokemon, View, Viewer, as_owned
 from pokecoord_rl.sim.forks import Ending, Standing
@@ -69,7 +71,9 @@ class Battle:
         if not active or not any(doubt in active[0] for doubt in _DOUBTS):
             return None
         request = self.sim.check(view.seat, commands)
-        return view.corrected(request) if request else None
+        return (
+            replace(view, request=request, options=list_options(view.seat, request, view.present)) if request else None
+        )
 
     def accepted(self, view: View) -> View:
         """The view without the options that a hidden effect forbids. It is for forks: a seat finds out by trying."""

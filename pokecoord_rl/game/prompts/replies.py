@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, get_args
 
 from pokecoord_rl.game.prompts.unwrapping import END, answer_of
 from pokecoord_rl.game.state.tactics import Tactic
+from pokecoord_rl.types import Cause
 
-Cause = Literal["empty", "cut_off", "no_command", "no_such_option", "cannot_speak", "ambiguous"]
 REASONS: dict[Cause, str] = {
     "empty": "it was empty",
     "cut_off": "it was cut off before the end; be shorter",

@@ -5,8 +5,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from pokecoord_rl.sim.worker import Request
-
-Target = Literal["left", "right", "partner", "self", "foes", "all", "none"]
+from pokecoord_rl.types.position import Option, Target
 
 _AIMED: dict[str, tuple[Target, ...]] = {
     "normal": ("left", "right", "partner"),
@@ -16,16 +15,6 @@ _AIMED: dict[str, tuple[Target, ...]] = {
     "adjacentAllyOrSelf": ("partner", "self"),
 }
 _UNAIMED: dict[str | None, Target] = {"allAdjacentFoes": "foes", "allAdjacent": "all"}
-
-
-class Option(NamedTuple):
-    command: str
-    kind: Literal["move", "switch", "revive"]
-    move: str = ""
-    target: Target = "none"
-    tera: bool = False
-    member: int = 0
-    """For a switch or a revival, the Pokémon's place in the seat's team."""
 
 
 @cache

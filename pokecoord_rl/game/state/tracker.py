@@ -11,15 +11,12 @@ from typing import NamedTuple
 
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.tracked import Tracked, parse_details
+from pokecoord_rl.types.position import Pending, side_of
 
 _COUNTED = re.compile(r"(perish|stockpile|fallen|protosynthesis|quarkdrive)(\w+)")
 _ONE_OFF = {"typechange", "Future Sight", "Doom Desire", "Mimic"}
 _DELAYS = {"Wish": 1, "Future Sight": 2, "Doom Desire": 2}
 _BINDING = {"Bind", "Fire Spin", "Infestation", "Magma Storm", "Sand Tomb", "Whirlpool", "Wrap", "Thunder Cage"}
-
-
-def side_of(seat: str) -> int:
-    return (int(seat[1]) - 1) % 2
 
 
 def public_lines(log: Iterable[str]) -> Iterator[str]:
@@ -53,14 +50,6 @@ class Condition:
     setter_item: str | None
     age: int = 0
     layers: int = 1
-
-
-class Pending(NamedTuple):
-    """A move that takes effect at the end of a later turn, on whichever Pokémon the seat then has out."""
-
-    move: str
-    seat: str
-    turn: int
 
 
 class Tracker:

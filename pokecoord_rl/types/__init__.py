@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from pokecoord_rl.game.prompts.replies import Cause
-    from pokecoord_rl.game.settings import TeamRules
-    from pokecoord_rl.game.state.options import Option
-    from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types.position import Option, View
+from pokecoord_rl.types.rules import TeamRules
+
+Cause = Literal["empty", "cut_off", "no_command", "no_such_option", "cannot_speak", "ambiguous"]
+"""Why a reply was invalid."""
 
 
 class Said(NamedTuple):
