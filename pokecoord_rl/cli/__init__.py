@@ -3,37 +3,47 @@
 import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from pokecoord_rl.base.errors import PokecoordError
 
-# Each module has an `app = typer.Typer()` with its commands. `--help` lists them in this order.
-MODULES = [
-    "study",
-    "review",
-    "talk",
-    "paper",
-    "train",
-    "value",
-    "puzzles",
-    "leaderboard",
-    "report",
-    "play",
-    "dashboard",
-    "setup",
-    "bench",
-]
+# Each has an `app = typer.Typer()` with its commands.
+_MODULES = ("study", "analysis", "report", "train", "value", "yardsticks", "setup", "bench")
+GROUPS = {
+    "Start here": ("play", "eval", "report", "train"),
+    "Look into a study": ("compare", "review", "listening", "annotate", "judge-accuracy", "replay"),
+    "Write a paper": ("table", "plot", "export"),
+    "Hold a team against others": ("leaderboard", "ceiling", "puzzles"),
+    "Follow and tune training": ("eval-checkpoints", "dashboard", "value"),
+    "Run on a cluster": ("setup", "check", "merge", "bench"),
+}
+
+
+class _ByPurpose(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each with the first sentence of its docstring, which is never cut short."""
+        lines = {name: each.get_short_help_str(sys.maxsize) for name, each in self.commands.items() if not each.hidden}
+        width = max(map(len, lines))
+        others = [name for name in lines if not any(name in names for names in GROUPS.values())]
+        for title, names in [*GROUPS.items(), ("Other commands", others)]:
+            if names:
+                with formatter.section(title):
+                    formatter.write_dl([(name.ljust(width), lines[name]) for name in names])
+
 
 app = typer.Typer(
     help="Measure and train teamwork between language models in four-player Pokémon battles.",
+    epilog="Try: pokecoord eval --team bot:talker --battles 20 --out runs/first",
+    cls=_ByPurpose,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, an API key among them
 )
-for _module in MODULES:
+for _module in _MODULES:
     app.add_typer(import_module(f"{__name__}.{_module}").app)
 
 

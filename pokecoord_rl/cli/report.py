@@ -1,28 +1,37 @@
-"""`pokecoord report` and `pokecoord replay`."""
+"""The commands that show results: the report, a paper's tables and figures, exports and W&B."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from pokecoord_rl.base.errors import PokecoordError, nearest
+from pokecoord_rl.base.progress import working
+from pokecoord_rl.cli.flags import (
+    Folders,
+    require_new,
+)
 
 app = typer.Typer()
 
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], Argument(help="The folders of evaluations or of training runs.")],
+    folders: Folders,
     out: Annotated[Path | None, Option(help="An .html file. Default: one in the first folder.")] = None,
     battles: Annotated[int, Option(min=1, help="The most that the viewer holds. Figures use them all.")] = 4000,
 ) -> None:
-    """Write results, curves and a battle viewer of one or several runs, in one offline file."""
+    """Write one offline page: results, curves and battles.
+
+    Several folders share one page.
+    """
     from pokecoord_rl.report.page import write_joint_report, write_report
 
     if out and out.suffix != ".html":
         raise PokecoordError(f"--out must end in .html, and {out.name} does not.")
-    written = write_joint_report(folders, battles, out) if folders[1:] else write_report(folders[0], battles, out)
+    with working("Writing the report"):
+        written = write_joint_report(folders, battles, out) if folders[1:] else write_report(folders[0], battles, out)
     typer.echo(f"Wrote {written}")
 
 
@@ -38,8 +47,6 @@ def replay(
     from pokecoord_rl.report.showdown import showdown_replay
     from pokecoord_rl.rollout.records import read_episodes
 
-    if out.exists():
-        raise PokecoordError(f"{out} already exists. Choose another --out.")
     arms = {each.arm: each for each in read_episodes(folder) if (each.draw, each.side) == (draw, side)}
     if not arms:
         raise PokecoordError(f"{folder} has no battle of draw {draw}, side {side}.")
@@ -47,5 +54,83 @@ def replay(
         raise PokecoordError(f"{folder} has several arms. Give --arm, one of {', '.join(arms)}.")
     if arm is not None and arm not in arms:
         raise PokecoordError(f"{folder} has no arm {arm!r}. {nearest(arm, arms)}")
+    require_new(out)
     out.write_text(showdown_replay(arms[arm or next(iter(arms))]), encoding="utf-8")
     typer.echo(f"Wrote {out}")
+
+
+@app.command()
+def table(folders: Folders, format: Literal["markdown", "latex", "csv"] = "markdown") -> None:
+    """Print a paper's tables of wins, in Markdown, LaTeX or CSV.
+
+    One has each mode against the max-damage bot, and one each team against other teams.
+    """
+    from pokecoord_rl.report.paper.tables import tables
+    from pokecoord_rl.report.runs import require_evaluations
+
+    typer.echo(tables(require_evaluations(folders), format))
+
+
+@app.command()
+def plot(
+    folders: Folders,
+    out: Annotated[Path, Option(help="A .pdf, .svg or .png file.")],
+    kind: Annotated[
+        list[str] | None,
+        Option(help="wins, tokens, learning, reward, talk or talk-value. Repeatable. Default: all that apply."),
+    ] = None,
+) -> None:
+    """Draw a paper's figures: wins, tokens, learning and talk.
+
+    Training runs that differ only in their seed share a curve.
+    """
+    from pokecoord_rl.report.paper import figures
+
+    with working("Drawing"):
+        figures.plot(folders, out, kind or ())
+    typer.echo(f"Wrote {out}")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, Argument(help="A study, or a training run, whose evaluations are taken.")],
+    out: Annotated[Path | None, Option(help="Default: `export` in the run's folder.")] = None,
+    format: Literal["csv", "parquet"] = "csv",
+    only_wins: Annotated[bool, Option("--only-wins", help="Make the chat data from won battles alone.")] = False,
+) -> None:
+    """Write battles, calls and messages as tidy tables.
+
+    The calls are also written as chat data for TRL's SFTTrainer.
+    """
+    from pokecoord_rl.report.paper import export
+
+    home = folder if folder.is_dir() else folder.parent
+    with working("Exporting"):
+        written = export.export(folder, out or home / "export", format, only_wins)
+    for path in written:
+        typer.echo(f"Wrote {path}")
+
+
+@app.command()
+def dashboard(
+    run: Annotated[Path, Argument(help="A training run's folder, which names the project and the opponents.")],
+    entity: Annotated[str | None, Option(envvar="WANDB_ENTITY", help="Default: your account's.")] = None,
+) -> None:
+    """Create the W&B dashboard for a run's project.
+
+    It needs internet and `wandb login`.
+    """
+    import wandb
+
+    from pokecoord_rl.report.wandb import dashboard as wandb_dashboard
+    from pokecoord_rl.report.wandb.mirror import has_account
+    from pokecoord_rl.train.run.folder import RunFolder
+
+    folder = RunFolder(run)
+    folder.recipe()
+    try:
+        if not has_account():
+            raise PokecoordError(f"Run `wandb login` first. `pokecoord report {run}` needs no account.")
+        typer.echo(wandb_dashboard.dashboard(folder, entity or wandb.Api().default_entity).save().url)
+    except wandb.Error as error:
+        raise PokecoordError(f"W&B did not take the dashboard: {error}") from None

@@ -1,60 +1,47 @@
-"""`pokecoord eval`, and the commands that work on its folders."""
+"""The commands that play battles: a study, its shards, and one battle with a person in a seat."""
 
+import random
 import re
+import signal
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
 
 from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.progress import working
+from pokecoord_rl.cli.flags import (
+    MODES,
+    PLAYERS,
+    WITH_OVERRIDES,
+    Concurrency,
+    Constrained,
+    Extra,
+    Hints,
+    MaxTokens,
+    Metrics,
+    Opponent,
+    Partner,
+    Sight,
+    System,
+    Teams,
+    Temperature,
+    Template,
+    Thinking,
+    Workers,
+    given,
+    sampling_flags,
+)
+from pokecoord_rl.types import Episode
+
+if TYPE_CHECKING:
+    from pokecoord_rl.evaluate.results import Summary
 
 app = typer.Typer()
 
-Hints = Annotated[str | None, Option(help="Notes beside the options: none (the benchmark), types, damage or tactics.")]
-Temperature = Annotated[float | None, Option(help="Default 1, or what a checkpoint remembers.")]
-MaxTokens = Annotated[int | None, Option(help="The longest reply, thinking included. Default 1024.")]
-Thinking = Annotated[bool | None, Option("--thinking/--no-thinking", help="Default: as the chat template has it.")]
-Constrained = Annotated[
-    bool | None,
-    Option(
-        "--constrained/--no-constrained",
-        help="A reply can only be a message or an option. Default: off (the benchmark), or as a checkpoint remembers.",
-    ),
-]
-Extra = Annotated[
-    list[str] | None, Option("--sampling", metavar="KEY=VALUE", help="Passed to the model as it is. Repeatable.")
-]
-Concurrency = Annotated[int | None, Option(help="Battles, and so requests, at once. Default 32.")]
-PLAYERS = "bot:NAME, hf:ID_OR_FOLDER, openai:MODEL@BASE_URL or py:MODULE:FUNCTION."
-System = Annotated[Path | None, Option(help="A file with a persona or instructions, for the team's two seats.")]
-Template = Annotated[Path | None, Option(help="A Jinja file that words the team's prompts.")]
-Metrics = Annotated[list[str] | None, Option(metavar="MODULE:FUNCTION", help="Your own metric. Repeatable.")]
-WITH_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
-Workers = Annotated[int | None, Option(help="Processes when only bots play. Default: one per core.")]
-
-
-def given(**flags: Any) -> dict[str, Any]:
-    return {key: value for key, value in flags.items() if value is not None}
-
-
-def sampling_flags(
-    temperature: float | None,
-    max_tokens: int | None,
-    thinking: bool | None,
-    extra: list[str] | None,
-    constrained: bool | None = None,
-) -> dict[str, Any]:
-    """As dotted overrides of a study's keys."""
-    from pokecoord_rl.base.yaml_text import parse_yaml
-
-    flags = given(temperature=temperature, max_tokens=max_tokens, thinking=thinking, constrained=constrained)
-    for pair in extra or ():
-        key, equals, text = pair.partition("=")
-        if not key or not equals:
-            raise PokecoordError(f"--sampling takes KEY=VALUE, not {pair!r}.")
-        flags[f"extra.{key}"] = parse_yaml(text, f"The value of --sampling {key}")
-    return {f"sampling.{key}": value for key, value in flags.items()}
+_ENDINGS = {1: "Your team won", -1: "Your team lost", 0: "The battle was tied"}
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -63,7 +50,7 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _print_result(summary: dict[str, Any]) -> None:
+def _print_result(summary: "Summary") -> None:
     from pokecoord_rl.evaluate.ceiling import ceiling_for
     from pokecoord_rl.report.tables import print_summary
     from pokecoord_rl.report.yardsticks import print_ceiling
@@ -78,28 +65,33 @@ def evaluate(
     context: typer.Context,
     out: Annotated[Path | None, Option(help="The run's folder. The same command resumes in it.")] = None,
     team: Annotated[str | None, Option(help=PLAYERS)] = None,
-    partner: Annotated[str | None, Option(help="Another player for the second seat.")] = None,
-    opponent: Annotated[str | None, Option(help="Default bot:max-damage.")] = None,
-    mode: Annotated[
-        list[str] | None, Option(help="free-chat (default), one-message, no-chat or central. Repeatable.")
-    ] = None,
+    partner: Partner = None,
+    opponent: Opponent = None,
+    mode: Annotated[list[str] | None, Option(help=f"{MODES} Repeatable. Default free-chat, or a checkpoint's.")] = None,
     battles: Annotated[int | None, Option(help="Per arm, two per draw. Default 100.")] = None,
     seed: Annotated[int | None, Option(help="Picks the draws. Default 0.")] = None,
     config: Annotated[Path | None, Option(help="A recipe with these settings. Flags override it.")] = None,
     control: Annotated[list[str] | None, Option(help="none (default), mute or swap. Repeatable.")] = None,
     announce: Annotated[
-        bool | None, Option("--announce/--no-announce", help="Tell a seat its partner's choice. Default: by mode.")
+        bool | None,
+        Option(
+            "--announce/--no-announce", help="Tell a seat its partner's choice. Default: by mode, or a checkpoint's."
+        ),
     ] = None,
     factorial: Annotated[bool | None, Option("--factorial", help="Play the 2 by 2 of talk and announcement.")] = None,
-    opponent_mode: Annotated[str | None, Option(help="Default: the first --mode.")] = None,
-    sight: Annotated[str | None, Option(help="full, field, blind or split. Default full, or a checkpoint's.")] = None,
-    teams: Annotated[Path | None, Option(help="Teams in Showdown's export format, in place of random ones.")] = None,
+    opponent_mode: Annotated[str | None, Option(help="Default: the team's first mode.")] = None,
+    sight: Sight = None,
+    teams: Teams = None,
     system: System = None,
     template: Template = None,
     metric: Metrics = None,
     hints: Hints = None,
-    wording: Annotated[str | None, Option(help="full, or brief or compact for small models.")] = None,
-    memory: Annotated[str | None, Option(help="turn starts each turn afresh; battle keeps the conversation.")] = None,
+    wording: Annotated[
+        str | None, Option(help="full, or for small models facts, brief or compact. Default full, or a checkpoint's.")
+    ] = None,
+    memory: Annotated[
+        str | None, Option(help="turn (default) starts each turn afresh; battle keeps the conversation.")
+    ] = None,
     prompt_budget: Annotated[int | None, Option(help="The longest prompt, in tokens. Default 16000.")] = None,
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
@@ -112,9 +104,10 @@ def evaluate(
     token_budget: Annotated[int | None, Option(help="Stop before the run's models have used more tokens.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show a prompt, the cost and the smallest difference.")] = False,
 ) -> None:
-    """Play a team against an opponent, every arm on the same draws.
+    """Play a study: a team against an opponent, in each mode.
 
-    Any key of a study can follow as `--KEY VALUE`, such as `--talk.messages 2` or `--seats.second.system FILE`.
+    Every arm meets the same draws. Any key of a study can follow as `--KEY VALUE`, such as `--talk.messages 2` or
+    `--seats.second.system FILE`.
     """
     from pokecoord_rl.base.config import parse_overrides, read_recipe, validate, with_overrides
     from pokecoord_rl.evaluate.study.run import run_study
@@ -134,7 +127,9 @@ def evaluate(
         from pokecoord_rl.evaluate.forecast import forecast
         from pokecoord_rl.report.tables import print_forecast
 
-        print_forecast(forecast(study), study.battles)
+        with working("Counting the prompts of a few scripted battles"):
+            costs = forecast(study)
+        print_forecast(costs, study.battles)
         return
     if out is None:
         raise PokecoordError("Give --out, the folder for the run.")
@@ -151,38 +146,79 @@ def evaluate(
 
 @app.command()
 def merge(folder: Annotated[Path, Argument(help="The --out of the shards.")]) -> None:
-    """Join a study's shards into the records and summary of a single run."""
+    """Join a study's shards into one set of records and results."""
     from pokecoord_rl.evaluate.study.run import merge_shards
 
     _print_result(merge_shards(folder))
 
 
 @app.command()
-def compare(
-    before: Path,
-    after: Path,
-    arm: Annotated[list[str] | None, Option(help="For runs with several. Give it twice for one on each side.")] = None,
+def play(
+    partner: Annotated[str, Option(help=PLAYERS)] = "bot:talker",
+    opponent: Opponent = None,
+    mode: Annotated[
+        str | None, Option(help="free-chat, one-message or no-chat. Default free-chat, or a checkpoint's.")
+    ] = None,
+    sight: Sight = None,
+    seat: Annotated[int, Option(min=1, max=2, help="Your team's first seat, or its second (the blind one).")] = 1,
+    seed: Annotated[int | None, Option(help="Picks the teams and the luck. Default: a new one.")] = None,
+    teams: Teams = None,
+    hints: Hints = None,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    constrained: Constrained = None,
+    extra: Extra = None,
 ) -> None:
-    """Give the paired difference between two runs on the same draws."""
-    from pokecoord_rl.evaluate.study import compare
-    from pokecoord_rl.report.tables import print_comparison
+    """Take a seat beside a model or a bot, in the terminal."""
+    import asyncio
 
-    if arm and len(arm) > 2:
-        raise PokecoordError("Give --arm once for both runs, or twice: for the first run, then for the second.")
-    print_comparison(compare.compare(before, after, *arm or ()))
+    from pokecoord_rl.base.config import validate, with_overrides
+    from pokecoord_rl.evaluate.study.plan import Plan
+    from pokecoord_rl.evaluate.study.settings import Study
+    from pokecoord_rl.game.battle import Battle
+    from pokecoord_rl.game.settings import TeamRules
+    from pokecoord_rl.players.human import Human
+    from pokecoord_rl.players.specs import Roster
+    from pokecoord_rl.rollout import loop
+    from pokecoord_rl.rollout.draws import Draw
+    from pokecoord_rl.rollout.loop import Lineup
+    from pokecoord_rl.sim.worker import Worker
+
+    seed = random.randrange(1_000_000) if seed is None else seed
+    flags = given(team=partner, opponent=opponent, modes=[mode] if mode else None, sight=sight, seed=seed, teams=teams)
+    flags |= {"style": given(hints=hints)} | sampling_flags(temperature, max_tokens, thinking, extra, constrained)
+    plan = Plan.of(validate(Study, with_overrides({}, flags)))
+    rules = TeamRules(plan.study.modes[0], plan.sight, announce=plan.study.announce, changes=plan.study.talk)
+    if rules.talk.one_mind:
+        raise PokecoordError(f"In {rules.mode} one player controls both seats. Choose a mode with a partner.")
+    with Worker() as worker:
+        with working("Starting the players"):
+            ally, foe = map(Roster().player, (plan.team, plan.opponent))
+        human, draw = Human(plan.team.style.hints), Draw("eval", seed, 0, plan.pool)
+        team = Lineup(human, ally, rules) if seat == 1 else Lineup(ally, human, rules)
+        foes = Lineup(foe, foe, TeamRules(rules.mode))
+        battle = Battle(worker, draw.inputs(worker, 0))
+        talk = ", or `say` and a message" if rules.talk.messages_per_seat else ""
+        typer.echo(f"Seed {seed}. Type an option's number{talk}. Ctrl-C leaves.\n")
+        signal.signal(signal.SIGINT, _interrupt)
+        try:
+            episode = asyncio.run(loop.play(battle, 0, team, foes, draw.derive("match", 0)))
+        except (EOFError, KeyboardInterrupt) as stop:
+            typer.echo(f"\nYou left the battle in turn {battle.turn}.")
+            raise typer.Exit(130 if isinstance(stop, KeyboardInterrupt) else 0) from None
+    _tell_ending(episode, battle.tracker.lines, "p1" if seat == 1 else "p3")
 
 
-@app.command()
-def listening(
-    folder: Annotated[Path, Argument(help="A finished run.")],
-    battles: Annotated[int, Option(min=4, help="How many of each arm's battles to ask about.")] = 100,
-    team: Annotated[str | None, Option(help="The same model, if its server has moved.")] = None,
-    partner: Annotated[str | None, Option(help="Likewise for the second seat.")] = None,
-    concurrency: Annotated[int | None, Option(min=1, help="Default: the run's.")] = None,
-) -> None:
-    """Ask a run's players again with other messages, and count the choices that change."""
-    from pokecoord_rl.evaluate.study.listening import measure_listening
-    from pokecoord_rl.report.tables import print_listening
+def _interrupt(*_: object) -> NoReturn:
+    """asyncio's own handler would only cancel the task, which a wait for typed input never notices."""
+    raise KeyboardInterrupt
 
-    overrides = given(team=team, partner=partner, concurrency=concurrency)
-    print_listening(measure_listening(folder, battles=battles, overrides=overrides))
+
+def _tell_ending(episode: Episode, public_log: Sequence[str], seat: str) -> None:
+    from pokecoord_rl.game.prompts.quoting import printable
+    from pokecoord_rl.game.state.narration import Narrator
+
+    told = max((call.reply.asked.logged for call in episode.calls if call.seat == seat), default=0)
+    print(printable("\n".join(["", *Narrator(seat).lines(public_log[told:])])))
+    print(f"\n{_ENDINGS[episode.result]} in turn {episode.turns}.")

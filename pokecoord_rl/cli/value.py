@@ -1,16 +1,31 @@
 """`pokecoord value`: the model that gives an unfinished fork its chance of winning."""
 
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 from typer import Option
 
-from pokecoord_rl.cli.puzzles import require_new
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.cli.flags import (
+    Seed,
+    ValueModel,
+    require_new,
+)
 
 app = typer.Typer()
-value = typer.Typer(help="Fit the value model, or judge it by intervention and by play.", no_args_is_help=True)
+value = typer.Typer(help="Fit or judge the value model, which scores forks.", no_args_is_help=True)
 app.add_typer(value, name="value")
+
+T = TypeVar("T")
+
+
+def _counted(items: Iterable[T], advance: Callable[[], None]) -> Iterator[T]:
+    for item in items:
+        yield item
+        advance()
 
 
 @value.command()
@@ -18,12 +33,12 @@ def fit(
     out: Annotated[Path, Option(help="A new JSON file, for a recipe's `reward.value_model`.")],
     records: Annotated[list[Path] | None, Option(help="A study to fit on, in place of scripts. Repeatable.")] = None,
     battles: Annotated[int, Option(min=120, max=1_000_000, help="How many the script plays.")] = 30_000,
-    seed: int = 0,
+    seed: Seed = 0,
 ) -> None:
-    """Fit a value model on the results of battles, and check it on a held-out fifth of them."""
-    from rich.console import Console
-    from rich.progress import track
+    """Fit a value model on the results of battles.
 
+    It is checked on a held-out fifth of them.
+    """
     from pokecoord_rl.base.files import write_json
     from pokecoord_rl.report.tables import print_rows, say
     from pokecoord_rl.rl.value.battles import randomised_battles, recorded_battles
@@ -31,10 +46,11 @@ def fit(
     from pokecoord_rl.sim.worker import Worker
 
     require_new(out)
-    with Worker() as worker:
+    with Worker() as worker, progress_bar(None if records else battles, 0, lambda: "battles") as advance:
         played = recorded_battles(worker, records) if records else randomised_battles(worker, battles, seed)
-        shown = track(played, "Battles", None if records else battles, console=Console(stderr=True), transient=True)
-        fitted = fit_value_model(shown, "recorded battles" if records else f"randomised battles, seed {seed}")
+        fitted = fit_value_model(
+            _counted(played, advance), "recorded battles" if records else f"randomised battles, seed {seed}"
+        )
     write_json(out, fitted.model.model_dump())
     say(f"Fitted on {fitted.model.fitted_on}. On {fitted.held_out_battles} others:")
     print_rows([row._asdict() for row in fitted.losses])
@@ -43,16 +59,17 @@ def fit(
 
 @value.command()
 def judge(
-    value_model: Annotated[str, Option(help="builtin, or a file from `pokecoord value fit`.")] = "builtin",
+    value_model: ValueModel = "builtin",
     battles: Annotated[int, Option(min=0, max=1_000_000, help="For each score, two per draw. 0 skips them.")] = 200,
     lucks: Annotated[int, Option(min=1, max=1000)] = 2,
     positions: Annotated[int, Option(min=0, max=1_000_000, help="To try each change in. 0 skips them.")] = 1000,
     beside: Annotated[str | None, Option(help="Another model, whose predicted effects are shown too.")] = None,
-    seed: int = 0,
+    seed: Seed = 0,
 ) -> None:
-    """Set predicted effects beside played ones, and play teams that greedily follow each fork score."""
-    from pokecoord_rl.base.errors import PokecoordError
-    from pokecoord_rl.base.progress import progress_bar
+    """Judge a value model by intervention and by play.
+
+    Predicted effects are set beside played ones, and teams play that greedily follow each fork score.
+    """
     from pokecoord_rl.report.tables import print_rows, say
     from pokecoord_rl.rl.value.greedy import judge_by_play, usual_playouts
     from pokecoord_rl.rl.value.interventions import effects, trials
@@ -68,13 +85,13 @@ def judge(
     playouts = usual_playouts(models[0])
     with Worker() as worker:
         if positions:
-            with progress_bar(positions, 0, str, True) as advance:
+            with progress_bar(positions, 0, lambda: "positions") as advance:
                 found = trials(worker, models, positions, seed, advance=advance)
             for place, name in enumerate(names):
                 say(f"What a change adds to the chance of winning, as {name} predicts and as played to the end:")
                 print_rows([row._asdict() | {"sign": row.sign} for row in effects(found, place)])
         if battles:
-            with progress_bar(battles * len(playouts), 0, str, True) as advance:
+            with progress_bar(battles * len(playouts), 0, lambda: "battles") as advance:
                 judged = judge_by_play(worker, playouts, battles, lucks, seed, advance)
             say("Wins against bot:max-damage of a team that always takes the option that a score rates highest:")
             print_rows([row._asdict() for row in judged])

@@ -1,20 +1,22 @@
 """The most that talk gives the reference team, `bot:search`, in each sight."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.evaluate import stats
+from pokecoord_rl.evaluate.results import TEAM_ROLES, Summary, Wins
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.evaluate.study.summary import Summary, Tally
+from pokecoord_rl.evaluate.study.summary import Tally
 from pokecoord_rl.game.settings import Sight
 
 CEILING = "ceiling.json"
 _SHIPPED = Path(__file__).with_name("measured") / CEILING
-_TEAM = "bot:search"
+_TEAM, _OPPONENT = "bot:search", "bot:max-damage"
 CONDITIONS: dict[str, dict[str, Any]] = {
     "heard": {"modes": ["free-chat"]},
     "muted": {"modes": ["free-chat"], "controls": ["mute"]},
@@ -23,34 +25,50 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def measure_ceiling(out: Path, sights: Sequence[Sight], battles: int, seed: int = 0) -> dict[str, Any]:
+class SightCeiling(TypedDict):
+    sight: Sight
+    wins: dict[str, Wins]
+    """By condition."""
+    talk: float
+    """Heard less muted."""
+    talk_ci95: list[float]
+
+
+class Ceiling(TypedDict):
+    team: str
+    opponent: str
+    battles: int
+    seed: int
+    results: list[SightCeiling]
+
+
+def measure_ceiling(out: Path, sights: Sequence[Sight], battles: int, seed: int = 0) -> Ceiling:
     """Each condition is a study in a folder under `out`, so the same command resumes or extends them."""
-    results = []
+    results: list[SightCeiling] = []
     for sight in dict.fromkeys(sights):
         tallies: dict[str, Tally] = {}
         for name, rules in CONDITIONS.items():
             seen = "full" if name == "central" else sight  # one mind knows what both seats know
-            study = Study(team=_TEAM, sight=seen, battles=battles, seed=seed, opponent_mode="free-chat", **rules)
+            keys = rules | {"sight": seen, "battles": battles, "seed": seed}
+            study = Study(team=_TEAM, opponent=_OPPONENT, opponent_mode="free-chat", **keys)
             home = out / f"{seen}-{name.replace(' ', '-')}"
+            print(f"{sight} sight, {name}", file=sys.stderr)
             run_study(study, home)
             tallies[name] = read_tally(home, study.arms[0].name, battles)
-        wins = {
-            name: {"win_rate": float(t.wins.mean()), "ci95": stats.rate_interval(t.shares)}
-            for name, t in tallies.items()
-        }
+        wins = {name: tally.won for name, tally in tallies.items()}
         talk = stats.rate_difference(tallies["heard"].shares, tallies["muted"].shares)
         results.append({"sight": sight, "wins": wins, "talk": talk.mean, "talk_ci95": talk.ci95})
-    ceiling = {"team": _TEAM, "opponent": study.opponent, "battles": battles, "seed": seed, "results": results}
+    ceiling: Ceiling = {"team": _TEAM, "opponent": _OPPONENT, "battles": battles, "seed": seed, "results": results}
     write_json(out / CEILING, ceiling)
     return ceiling
 
 
-def ceiling_for(summary: Summary) -> dict[str, Any] | None:
+def ceiling_for(summary: Summary) -> Ceiling | None:
     """The shipped figures for a model's study, if they are of the same game: its opponent, random teams, usual talk."""
     settings = summary["settings"]
-    if all(settings[role]["spec"].startswith("bot:") for role in ("team", "partner")):
+    if all(settings[role]["spec"].startswith("bot:") for role in TEAM_ROLES):
         return None
-    shipped = read_json(_SHIPPED)
+    shipped: Ceiling = read_json(_SHIPPED)
     if (
         settings["opponent"]["spec"] != shipped["opponent"]
         or settings["teams"]

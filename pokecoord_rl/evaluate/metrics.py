@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -20,6 +20,17 @@ class Metric(NamedTuple):
     numerator: str
     denominator: str
     definition: str
+
+
+class Spread(TypedDict):
+    ci95: list[float] | None
+    occasions: int
+
+
+class Measured(TypedDict):
+    metrics: dict[str, float | None]
+    metric_intervals: NotRequired[dict[str, Spread]]
+    """The first release wrote none."""
 
 
 METRICS = {
@@ -146,10 +157,9 @@ class CountsByDraw:
         for name, amount in counts.items():
             self._counts[name][draw] += amount
 
-    def measured(self, metrics: Mapping[str, Metric] = METRICS) -> dict[str, Any]:
-        """`metrics`, and beside it `metric_intervals`, as in a summary."""
+    def measured(self, metrics: Mapping[str, Metric] = METRICS) -> Measured:
         found = rates(Counter({name: int(counts.sum()) for name, counts in self._counts.items()}), metrics)
-        intervals = {}
+        intervals: dict[str, Spread] = {}
         for name, (top, bottom, _) in metrics.items():
             sums, occasions = self._counts[top], self._counts[bottom]
             interval = stats.count_interval if bottom == "turns" else stats.share_interval

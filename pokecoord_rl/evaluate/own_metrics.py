@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TypedDict
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class OwnMetrics:
         return {name: None if value is None else finite(value, function, "metric") for name, function, value in values}
 
 
-class MetricMean(NamedTuple):
+class MetricMean(TypedDict):
     mean: float | None
     ci95: list[float] | None
     battles: int
@@ -49,8 +49,9 @@ def metric_mean(values: np.ndarray) -> MetricMean:
     sums, counts = np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)
     battles = int(counts.sum())
     if np.count_nonzero(counts) < 2:
-        return MetricMean(float(sums.sum() / battles) if battles else None, None, battles)
+        return MetricMean(mean=float(sums.sum() / battles) if battles else None, ci95=None, battles=battles)
     # A yes-or-no metric that has not yet varied may still do so, as a win rate may.
     yes_or_no = bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
     estimate = stats.ratio_estimate(sums, counts, bound=np.inf, step=yes_or_no / counts.mean())
-    return MetricMean(estimate.mean, np.clip(estimate.ci95, 0, 1).tolist() if yes_or_no else estimate.ci95, battles)
+    ci95 = np.clip(estimate.ci95, 0, 1).tolist() if yes_or_no else estimate.ci95
+    return MetricMean(mean=estimate.mean, ci95=ci95, battles=battles)

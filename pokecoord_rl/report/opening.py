@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pokecoord_rl.base.version import Software
+from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.stats import ALPHA
-from pokecoord_rl.evaluate.study.summary import Summary
-from pokecoord_rl.report.paper.runs import player_name, team_name
+from pokecoord_rl.report.runs import Gain, player_name, team_name
+from pokecoord_rl.report.tables import span
 
 _ARM_PARTS = {
     "free-chat": "the seats talk until both have chosen",
@@ -41,7 +42,7 @@ def _citation(software: Sequence[Software]) -> str:
 
 
 def _span(bounds: Sequence[float], form: str = ".1f") -> str:
-    return "95% interval " + " to ".join(format(100 * bound, form) for bound in sorted(bounds))
+    return f"95% interval {span(sorted(bounds), form, 100)}"
 
 
 def study_opening(summary: Summary) -> Opening:
@@ -68,14 +69,14 @@ def study_opening(summary: Summary) -> Opening:
     return Opening(what_ran + _SIGHTS.get(settings["sight"], ""), finding, arms, _citation(summary.get("software", ())))
 
 
-def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Mapping[str, Any]]) -> Opening:
+def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Gain]) -> Opening:
     what_ran = f"{recipe.get('model', 'A model')} was trained by GRPO for {steps:,} steps to play as a team."
     finding = "Fewer than two of its checkpoints have been evaluated, so there is no result yet."
-    for gain in sorted(gains, key=lambda gain: (bool(gain["partner"]), not gain["label"].endswith("max-damage")))[:1]:
-        wins, (first, last) = gain["win_rate"], gain["steps"]
+    for gain in sorted(gains, key=lambda gain: (bool(gain.last.partner), not gain.label.endswith("max-damage")))[:1]:
+        wins, first, last = gain.change["win_rate"], gain.first.step, gain.last.step
         finding = (
-            f"On {gain['battles']:,} held-out battles ({gain['label']}) it won {wins['before']:.1%} at step {first} "
-            f"and {wins['after']:.1%} at step {last}, a change of {100 * wins['difference']:+.1f} points "
+            f"On {gain.change['battles']:,} held-out battles ({gain.label}) it won {wins['before']:.1%} at step "
+            f"{first} and {wins['after']:.1%} at step {last}, a change of {100 * wins['difference']:+.1f} points "
             f"({_span(wins['ci95'], '+.1f')})."
         )
     arms = _arms([recipe["mode"]] if "mode" in recipe else [])

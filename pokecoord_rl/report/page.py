@@ -14,26 +14,31 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json, write_bytes
 from pokecoord_rl.evaluate.ceiling import ceiling_for
 from pokecoord_rl.evaluate.decisions import Decision, weightiest
-from pokecoord_rl.evaluate.metrics import METRICS, TALK_METRICS, CountsByDraw, count
-from pokecoord_rl.evaluate.review.run import REVIEW
-from pokecoord_rl.evaluate.study.compare import DRAW_SETTINGS, compare
+from pokecoord_rl.evaluate.metrics import METRICS, TALK_METRICS, CountsByDraw, Measured, count
+from pokecoord_rl.evaluate.results import Summary
+from pokecoord_rl.evaluate.review.run import read_regrets
+from pokecoord_rl.evaluate.study.compare import draw_settings
 from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY, read_summary
-from pokecoord_rl.evaluate.study.listening import LISTENING
-from pokecoord_rl.evaluate.study.summary import Summary
+from pokecoord_rl.evaluate.study.listening import read_listening
 from pokecoord_rl.evaluate.talk.annotate import read_talk
-from pokecoord_rl.report.curves import (
-    checkpoint_curves,
-    seed_curves,
-    training_curves,
-    wins_against_tokens,
-    worth_curves,
-)
+from pokecoord_rl.report.charts import seeds
+from pokecoord_rl.report.charts.chart import COLOURS, FRAME, Chart
+from pokecoord_rl.report.charts.studies import wins_against_tokens
+from pokecoord_rl.report.charts.training import checkpoint_curves, training_curves, worth_curves
 from pokecoord_rl.report.opening import Opening, setting_rows, study_opening, training_opening
 from pokecoord_rl.report.packed_battles import PackedBattles
-from pokecoord_rl.report.paper.runs import is_training_run, require_evaluations, run_names, seed_groups
+from pokecoord_rl.report.runs import (
+    Gain,
+    gains,
+    is_training_run,
+    named_studies,
+    require_evaluations,
+    run_names,
+    seed_groups,
+)
 from pokecoord_rl.report.talk import silence, worth_finding, worth_series
 from pokecoord_rl.rollout.records import Record, from_record, read_episodes
-from pokecoord_rl.train.run.folder import Evaluated, RunFolder
+from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.types import Episode
 
 _SCRIPTS = Path(__file__).parent / "templates" / "script"
@@ -65,23 +70,21 @@ def write_joint_report(folders: Sequence[Path], viewer_battles: int = 4000, out:
     evaluations, viewer = require_evaluations(folders), PackedBattles()
     labels = [each.run if each.step is None else f"{each.team}, against {each.opponent}" for each in evaluations]
     last_steps = {each.run: each.step for each in evaluations}
-    results, of_studies, collaboration = [], [], dict[str, Any]()
+    results, collaboration = [], dict[str, Measured]()
     for label, each in zip(labels, evaluations, strict=True):
-        draws = str([each.summary["settings"][key] for key in DRAW_SETTINGS])
+        draws = str(list(draw_settings(each.summary["settings"]).values()))
         viewer.add_evaluation(label, each.folder, viewer_battles // len(evaluations), draws)
-        rows = [(f"{label}\n{result['arm']}", result) for result in each.results]
-        results += rows
-        of_studies += rows if each.step is None else []
+        results += [(f"{label}\n{result['arm']}", result) for result in each.results]
         if each.step == last_steps[each.run]:
             collaboration |= {f"{label}\n{arm}": own for arm, own in _collaboration(each.folder, each.summary).items()}
-    names = run_names(folders)
+    names, groups = run_names(folders), seed_groups(folders)
     page = _render(
         "several.html",
         viewer,
         title=f"{len(names)} runs",
         openings={name: _opening(folder) for folder, name in names.items()},
         results=results,
-        charts=seed_curves(seed_groups(folders)) + wins_against_tokens(of_studies),
+        charts=seeds.learning(groups) + seeds.talk(groups) + wins_against_tokens(named_studies(evaluations)),
         collaboration=collaboration,
         settings={name: _settings(folder) for folder, name in names.items()},
     )
@@ -97,12 +100,12 @@ def _opening(folder: Path) -> Opening:
     if not is_training_run(folder):
         return study_opening(read_summary(folder))
     run = RunFolder(folder)
-    return _run_opening(run, _gains(run.evaluations()))
+    return _run_opening(run, gains(run.evaluations()))
 
 
-def _run_opening(run: RunFolder, gains: Sequence[dict[str, Any]]) -> Opening:
+def _run_opening(run: RunFolder, gained: Sequence[Gain]) -> Opening:
     lines = run.metrics()
-    opening = training_opening(read_json(run.path / "recipe.json"), len(lines), gains)
+    opening = training_opening(read_json(run.path / "recipe.json"), len(lines), gained)
     return opening._replace(talk=worth_finding(worth_series(run.evaluations())), warning=silence(lines))
 
 
@@ -126,13 +129,13 @@ def _study_report(folder: Path, room: int) -> str:
         opening=study_opening(summary),
         settings=list(setting_rows(summary["settings"])),
         results=results,
-        charts=wins_against_tokens(results),
+        charts=wins_against_tokens({arm: [result] for arm, result in results}),
         collaboration=_collaboration(folder, summary),
         talk=talk and {"reader": talk["reader"], "columns": {result["arm"]: result for result in talk["results"]}},
         talk_metrics=TALK_METRICS,
-        review=read_json(folder / REVIEW)["results"] if (folder / REVIEW).is_file() else [],
+        review=read_regrets(folder),
         ceiling=ceiling_for(summary),
-        listening=read_json(folder / LISTENING)["results"] if (folder / LISTENING).is_file() else [],
+        listening=read_listening(folder),
     )
 
 
@@ -143,22 +146,22 @@ def _training_report(folder: Path, room: int) -> str:
     for each in sorted(evaluations, key=lambda each: (each.step, not each.partner, each.opponent == "max-damage")):
         viewer.add_evaluation(f"step {each.step} {each.matchup}", each.folder, room // len(evaluations))
     results = []
-    collaboration: dict[str, Any] = {}
+    collaboration: dict[str, Measured] = {}
     for each in sorted(evaluations, key=lambda each: (each.partner, each.opponent)):
         results += [(f"step {each.step}, {own['arm']}\n{each.matchup}", own) for own in each.summary["results"]]
         if each.step in (evaluations[0].step, evaluations[-1].step):
             arms = _collaboration(each.folder, each.summary)
             collaboration |= {f"step {each.step}\n{arm}\n{each.matchup}": column for arm, column in arms.items()}
-    gains, worths = _gains(evaluations), worth_series(evaluations)
+    gained, worths = gains(evaluations), worth_series(evaluations)
     return _render(
         "training.html",
         viewer,
         title=folder.resolve().name,
-        opening=_run_opening(run, gains),
+        opening=_run_opening(run, gained),
         settings=_settings(folder),
         results=results,
         collaboration=collaboration,
-        gains=gains,
+        gains=gained,
         worths=worths,
         strangers=any(each.partner for each in evaluations),
         checkpoint_charts=checkpoint_curves(evaluations, lines),
@@ -175,7 +178,7 @@ def _samples(run: RunFolder) -> dict[int, list[Decision]]:
     return {step: weightiest(run.episodes.read(step), _SAMPLE_DECISIONS) for step in shown}
 
 
-def _collaboration(folder: Path, summary: Summary) -> dict[str, Any]:
+def _collaboration(folder: Path, summary: Summary) -> dict[str, Measured]:
     """By arm, counted afresh, since the summary may be from a release that read messages less well."""
     draws = summary["settings"]["battles"] // 2
     counts = {result["arm"]: CountsByDraw(draws) for result in summary["results"]}
@@ -185,22 +188,21 @@ def _collaboration(folder: Path, summary: Summary) -> dict[str, Any]:
     return {arm: own.measured() for arm, own in counts.items()}
 
 
-def _gains(evaluations: list[Evaluated]) -> list[dict[str, Any]]:
-    """The last checkpoint against the first, for each partner, opponent and arm."""
-    gains = []
-    for matchup in dict.fromkeys(each.matchup for each in sorted(evaluations, key=lambda each: each.partner)):
-        first, *later = (evaluated for evaluated in evaluations if evaluated.matchup == matchup)
-        for last in later[-1:]:
-            for arm in (result["arm"] for result in last.summary["results"]):
-                labels = {"label": f"{arm} {matchup}", "partner": last.partner, "steps": (first.step, last.step)}
-                gains.append(labels | compare(first.folder, last.folder, arm))
-    return gains
+def _drawn(chart: Chart) -> tuple[str, dict[str, object]]:
+    """Its SVG, and the data for the page's readout and download."""
+    from pokecoord_rl.report.charts.drawing import as_svg  # a trainer shows battles, and needs no matplotlib
+
+    svg, x, y = as_svg(chart)
+    series = [(name, own.points) for name, own in chart.series.items()]
+    return svg, {"series": series, "xTitle": chart.x_title, "x": x, "y": y}
 
 
 @cache
 def _templates() -> Environment:
     loader = PackageLoader("pokecoord_rl.report")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.globals.update(drawn=_drawn, chart_colours=COLOURS | FRAME)
+    return pages
 
 
 def _render(template: str, viewer: PackedBattles, alone: bool = False, **content: Any) -> str:

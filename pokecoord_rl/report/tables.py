@@ -1,7 +1,9 @@
 """Results as terminal tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -9,10 +11,14 @@ from rich.table import Table
 
 from pokecoord_rl.game.prompts.quoting import printable
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # so that a command which prints one line loads none of them
     from pokecoord_rl.evaluate.forecast import Forecast
+    from pokecoord_rl.evaluate.metrics import Measured
+    from pokecoord_rl.evaluate.results import ArmResult, Played, Summary, Tested
+    from pokecoord_rl.evaluate.study.compare import Comparison
+    from pokecoord_rl.evaluate.study.listening import Listening
+    from pokecoord_rl.evaluate.talk.annotate import ArmTalk
 
-Result = Mapping[str, Any]
 _PIPE_WIDTH = 1000
 
 
@@ -40,7 +46,7 @@ def span(bounds: Sequence[float], form: str, scale: float = 1) -> str:
     return " to ".join(format(bound * scale, form) for bound in bounds)
 
 
-def _count(value: float | None) -> str:
+def amount(value: float | None) -> str:
     return "unknown" if value is None else f"{value:,.0f}"
 
 
@@ -48,12 +54,12 @@ def _p(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _players(settings: Result) -> str:
-    team = " with ".join(dict.fromkeys(settings[seat]["spec"] for seat in ("team", "partner")))
+def _players(settings: Played) -> str:
+    team = " with ".join(dict.fromkeys([settings["team"]["spec"], settings["partner"]["spec"]]))
     return f"{team} against {settings['opponent']['spec']}"
 
 
-def print_summary(summary: Result) -> None:
+def print_summary(summary: Summary) -> None:
     settings, results = summary["settings"], summary["results"]
     say(f"{_players(settings)}: {settings['battles']:,} battles per arm, {settings['sight']} sight")
     headings = ["Arm", "Wins", "95% interval", "HP margin", "Prompt tokens", "Completion tokens", "Invalid replies"]
@@ -72,65 +78,66 @@ def print_summary(summary: Result) -> None:
         table(["Difference", *tested], ([f"{row['a']} − {row['b']}", *_test_cells(row)] for row in differences))
     if effects := summary.get("effects"):
         table(["Effect", *tested], ([row["effect"], *_test_cells(row)] for row in effects))
-    print_metrics(results)
+    print_metrics(results, results[0].get("own_metrics", {}))
 
 
-def print_metrics(results: Sequence[Result]) -> None:
-    table(["Metric (95% interval; occasions)", *(result["arm"] for result in results)], _metric_rows(results))
+def print_metrics(results: Sequence[ArmResult | ArmTalk], own: Container[str] = ()) -> None:
+    """A metric that had no occasion is left out, unless it is one of the user's `own`."""
+    table(["Metric (95% interval; occasions)", *(result["arm"] for result in results)], _metric_rows(results, own))
 
 
-def _result_row(result: Result) -> list[str]:
+def _result_row(result: ArmResult) -> list[str]:
     return [
         result["arm"],
         f"{result['win_rate']:.1%}",
         span(result["ci95"], ".1f", 100),
         f"{result['hp_margin']:+.3f}",
-        _count(result["prompt_tokens_per_battle"]),
-        _count(result["completion_tokens_per_battle"]),
+        amount(result["prompt_tokens_per_battle"]),
+        amount(result["completion_tokens_per_battle"]),
         f"{result['invalid_reply_rate']:.1%}",
     ]
 
 
-def _test_cells(row: Result) -> list[str]:
+def _test_cells(row: Tested) -> list[str]:
     more = "-" if row["more_battles"] is None else f"{row['more_battles']:,}"
     return [f"{row['difference'] * 100:+.1f}", span(row["ci95"], "+.1f", 100), _p(row["p_holm"]), more]
 
 
-def _metric_rows(results: Sequence[Result]) -> Iterable[list[str]]:
+def _metric_rows(results: Sequence[Measured], own: Container[str]) -> Iterable[list[str]]:
     for name in results[0]["metrics"]:
-        if name in results[0].get("own_metrics", ()) or any(result["metrics"][name] is not None for result in results):
+        if name in own or any(result["metrics"][name] is not None for result in results):
             yield [name.replace("_", " "), *(_metric_cell(result, name) for result in results)]
 
 
-def _metric_cell(result: Result, name: str) -> str:
+def _metric_cell(result: Measured, name: str) -> str:
     value, spread = result["metrics"][name], result.get("metric_intervals", {}).get(name)
     if value is None or not spread:
         return "-" if value is None else f"{value:.3f}"
     return f"{value:.3f} ({span(spread['ci95'], '.3f') if spread['ci95'] else 'none'}; {spread['occasions']:,})"
 
 
-def change_rows(comparison: Result) -> Iterable[list[str]]:
+def change_rows(comparison: Comparison) -> Iterable[list[str]]:
     """For each measure: before, after, the difference and its interval."""
-    for label, key, scale, form in (("Wins (%)", "win_rate", 100, ".1f"), ("HP margin", "hp_margin", 1, ".3f")):
-        change = comparison[key]
-        levels = [format(change[when] * scale, form) for when in ("before", "after")]
+    measures = ("Wins (%)", comparison["win_rate"], 100, ".1f"), ("HP margin", comparison["hp_margin"], 1, ".3f")
+    for label, change, scale, form in measures:
+        levels = [format(level * scale, form) for level in (change["before"], change["after"])]
         yield [label, *levels, f"{change['difference'] * scale:+{form}}", span(change["ci95"], f"+{form}", scale)]
 
 
-def print_comparison(comparison: Result) -> None:
+def print_comparison(comparison: Comparison) -> None:
     say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
     table(["", "Before", "After", "Difference", "95% interval"], change_rows(comparison))
     for line in comparison["changed"]:
         say(f"After, {line}.")
 
 
-def print_forecast(forecast: "Forecast", battles: int) -> None:
+def print_forecast(forecast: Forecast, battles: int) -> None:
     for message in forecast.prompt:
         say(f"--- {message['role']}\n{message['content']}\n")
     costs = forecast.costs
     rows: dict[str, list[Sequence[float]]] = {arm: list(zip(*pair, strict=True)) for arm, pair in costs.items()}
     rows["all arms"] = [tuple(map(sum, zip(*column, strict=True))) for column in zip(*rows.values(), strict=True)]
-    cells = ([arm, *(" to ".join(dict.fromkeys(map(_count, ends))) for ends in spans)] for arm, spans in rows.items())
+    cells = ([arm, *(" to ".join(dict.fromkeys(map(amount, ends))) for ends in spans)] for arm, spans in rows.items())
     table([f"For {battles:,} battles an arm", "Model calls", "Prompt tokens", "Completion tokens, at most"], cells)
     counting = "by the model's tokenizer" if forecast.counted_exactly else "as three characters each"
     say(
@@ -144,7 +151,7 @@ def print_forecast(forecast: "Forecast", battles: int) -> None:
     )
 
 
-def print_listening(listening: Result) -> None:
+def print_listening(listening: Listening) -> None:
     def share(value: float | None) -> str:
         return "-" if value is None else f"{value:.3f}"
 
@@ -161,33 +168,10 @@ def print_listening(listening: Result) -> None:
     table(["Arm", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
 
 
-def print_ratings(board: Result) -> None:
-    rows = (
-        [row["player"], f"{row['rating']:.0f}", span(row["ci95"], ".0f"), f"{row['battles']:,}"]
-        for row in board["ratings"]
-    )
-    table(["Player", "Rating", "95% interval", "Battles"], rows)
-
-
-def print_leaderboard(board: Result) -> None:
-    settings = board["settings"]
-    draws = f"suite {board['suite']}" if board["suite"] else f"seed {settings['seed']} (no named suite)"
-    say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
-    print_ratings(board)
-    wins = {(row["first"], row["second"]): f"{row['win_rate']:.1%}" for row in board["cross_play"]}
-    if any(first != second for first, second in wins):
-        names = list(dict.fromkeys([*(row["player"] for row in board["ratings"]), *board["players"]]))
-        say("Cross-play: wins against bot:max-damage, as partners")
-        matrix = (
-            [f"{n}. {a}", *(wins.get((a, b)) or wins.get((b, a), "-") for b in names)] for n, a in enumerate(names, 1)
-        )
-        table(["", *(f"with {n}" for n in range(1, len(names) + 1))], matrix)
-
-
-def print_rows(rows: Sequence[Result]) -> None:
+def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
     """Results that need no wording of their own."""
 
-    def cell(value: Any) -> str:
+    def cell(value: object) -> str:
         if isinstance(value, list):
             return span(value, ".3f")
         return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)

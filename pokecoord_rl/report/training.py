@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, compare, talk_worth
+from pokecoord_rl.report.runs import ends
 from pokecoord_rl.report.tables import change_rows, print_rows, say, span, table
 from pokecoord_rl.report.talk import WorthSeries, silence, worth_series
 from pokecoord_rl.report.wandb.mirror import Mirror
@@ -106,17 +107,9 @@ def print_outcome(folder: RunFolder) -> None:
     say(f"\nThe run is in {folder.path}. See it with `pokecoord report {folder.path}`.")
 
 
-def _ends(evaluations: Sequence[Evaluated]) -> list[list[Evaluated]]:
-    """For each matchup, its first and its last evaluation, or its only one."""
-    by_matchup: dict[str, list[Evaluated]] = {}
-    for each in evaluations:
-        by_matchup.setdefault(each.matchup, []).append(each)
-    return [every[:1] + every[1:][-1:] for every in by_matchup.values()]
-
-
 def _print_changes(evaluations: Sequence[Evaluated]) -> None:
     rows: dict[str, list[list[str]]] = {}
-    for first, *later in _ends(evaluations):
+    for first, *later in ends(evaluations):
         if not later:
             say(f"\n{_checkpoint_line(first)}")
             continue
@@ -129,7 +122,7 @@ def _print_changes(evaluations: Sequence[Evaluated]) -> None:
 
 
 def _print_strangers(evaluations: Sequence[Evaluated]) -> None:
-    results = [(each, each.summary["results"][0]) for ends in _ends(evaluations) for each in ends]
+    results = [(each, each.summary["results"][0]) for own in ends(evaluations) for each in own]
     if results:
         blind = ", which is blind" * (evaluations[0].summary["settings"]["sight"] == "blind")
         say(f"Beside other partners, who take the second seat{blind}")

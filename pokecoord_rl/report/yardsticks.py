@@ -1,21 +1,30 @@
-"""The review, the ceiling and the ladder as terminal tables."""
+"""A review, a ceiling and a leaderboard as terminal tables."""
 
-from pokecoord_rl.evaluate.ceiling import CONDITIONS
-from pokecoord_rl.report.tables import Result, print_ratings, say, span, table
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pokecoord_rl.evaluate.ceiling import CONDITIONS, Ceiling
+from pokecoord_rl.report.tables import say, span, table
+
+if TYPE_CHECKING:  # ratings are slow to import, and every study prints its ceiling
+    from pokecoord_rl.evaluate.leaderboard.board import Board
+    from pokecoord_rl.evaluate.review.run import Review
 
 
 def _points(value: float | None, bounds: list[float] | None, form: str = ".1f") -> str:
     return "-" if value is None or bounds is None else f"{100 * value:{form}} ({span(bounds, form, 100)})"
 
 
-def print_review(review: Result) -> None:
+def print_review(review: Review) -> None:
     say("Regret: the share (%) of the best plan's chance of winning that a decision gave away, with 95% intervals.")
-    parts = (("regret", "ci95"), ("alone", "alone_ci95"), ("together", "together_ci95"))
     rows = (
         [
             result["arm"],
             f"{result['decisions']:,}",
-            *(_points(result[name], result[interval]) for name, interval in parts),
+            _points(result["regret"], result["ci95"]),
+            _points(result["alone"], result["alone_ci95"]),
+            _points(result["together"], result["together_ci95"]),
             f"{result['blunders_per_battle']:.2f}",
         ]
         for result in review["results"]
@@ -24,7 +33,7 @@ def print_review(review: Result) -> None:
     say("The reviewer knows the foes' whole teams and their choices, so no team can reach zero.")
 
 
-def print_ceiling(ceiling: Result) -> None:
+def print_ceiling(ceiling: Ceiling) -> None:
     say(
         f"The ceiling: wins (%) of {ceiling['team']} against {ceiling['opponent']}, {ceiling['battles']:,} battles each"
     )
@@ -39,6 +48,29 @@ def print_ceiling(ceiling: Result) -> None:
     table(["Sight", *map(str.capitalize, CONDITIONS), "Heard − muted"], rows)
 
 
-def print_ladder(board: Result) -> None:
+def _print_ratings(board: Board) -> None:
+    rows = (
+        [row["player"], f"{row['rating']:.0f}", span(row["ci95"], ".0f"), f"{row['battles']:,}"]
+        for row in board["ratings"]
+    )
+    table(["Player", "Rating", "95% interval", "Battles"], rows)
+
+
+def print_leaderboard(board: Board) -> None:
+    settings = board["settings"]
+    draws = f"suite {board['suite']}" if board["suite"] else f"seed {settings['seed']} (no named suite)"
+    say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
+    _print_ratings(board)
+    wins = {(row["first"], row["second"]): f"{row['win_rate']:.1%}" for row in board["cross_play"]}
+    if any(first != second for first, second in wins):
+        names = list(dict.fromkeys([*(row["player"] for row in board["ratings"]), *board["players"]]))
+        say("Cross-play: wins against bot:max-damage, as partners")
+        matrix = (
+            [f"{n}. {a}", *(wins.get((a, b)) or wins.get((b, a), "-") for b in names)] for n, a in enumerate(names, 1)
+        )
+        table(["", *(f"with {n}" for n in range(1, len(names) + 1))], matrix)
+
+
+def print_ladder(board: Board) -> None:
     say(f"For reference, the ladder as shipped: {board['settings']['arm']} on suite {board['suite']}")
-    print_ratings(board)
+    _print_ratings(board)

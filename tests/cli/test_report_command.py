@@ -34,7 +34,7 @@ def replay_log(path):
 
 def test_report_writes_one_file_into_the_folder(run):
     before = set(run.iterdir())
-    assert pokecoord("report", run).output == f"Wrote {run / 'report.html'}\n"
+    assert pokecoord("report", run).stdout == f"Wrote {run / 'report.html'}\n"
     assert set(run.iterdir()) - before == {run / "report.html"}
 
 

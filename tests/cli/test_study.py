@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import pytest
@@ -6,8 +5,6 @@ import pytest
 from pokecoord_rl.base.files import read_json
 from pokecoord_rl.cli import main
 from tests.inference.chat_server import legal_play, serving
-
-HEAVY = {"torch", "transformers", "trl", "numpy", "scipy", "poke_env", "openai", "pydantic", "wandb", "pettingzoo"}
 
 
 @pytest.fixture
@@ -21,13 +18,6 @@ def pokecoord(monkeypatch, capsys, tmp_path):
         return ending.value.code, *capsys.readouterr()
 
     return run
-
-
-def test_help_imports_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "pokecoord_rl.cli", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "eval" in done.stdout and "typer" in imported and not HEAVY & imported
 
 
 def test_flags_override_the_recipe_and_reach_the_server(pokecoord, tmp_path, monkeypatch):

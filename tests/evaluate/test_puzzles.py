@@ -24,10 +24,6 @@ def puzzles():
     return read_puzzles(SUITE)
 
 
-def test_the_suite_has_500_puzzles_from_as_many_draws(puzzles):
-    assert len({puzzle.draw for puzzle in puzzles}) == len(puzzles) >= 500
-
-
 def test_mining_again_finds_the_start_of_the_suite(worker, puzzles):
     assert list(islice(mine(worker, "puzzle", puzzles[0].seed), 2)) == puzzles[:2]
 

@@ -1,15 +1,34 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from xml.etree import ElementTree
 
-from pokecoord_rl.report.charts import Axis
-from pokecoord_rl.report.curves import training_curves
+import pytest
+
+from pokecoord_rl.report.charts.chart import Chart, Point, Series
+from pokecoord_rl.report.charts.drawing import as_file, as_svg
+from pokecoord_rl.report.charts.training import training_curves
+
+SVG = "{http://www.w3.org/2000/svg}"
 
 
-@given(st.lists(st.floats(-(2**30), 2**30, width=32), min_size=1))
-def test_an_axis_spans_its_values_with_a_few_distinct_labels(values):
-    axis = Axis.over(values)
-    assert all(-1e-5 <= axis.share(value) <= 1 + 1e-5 for value in values)
-    assert 2 <= len({axis.label(tick) for tick in axis.ticks}) == len(axis.ticks) <= 7
+def chart_of(name, *points):
+    return Chart("title", "", "step", "y", {name: Series([list(points)])})
+
+
+def test_the_edges_that_the_page_is_given_place_each_dot_where_it_is_drawn():
+    points = Point(3, -0.5), Point(40, 2)
+    svg, (left, right), (bottom, top) = as_svg(chart_of("a name that takes a second line of the legend", *points))
+    root = ElementTree.fromstring(svg)
+    width, height = map(float, root.get("viewBox").split()[2:])
+    marks = [(float(use.get("x")), float(use.get("y"))) for use in root.iter(f"{SVG}use")]
+    for x, y, *_ in points:
+        assert pytest.approx((width * (x - left) / (right - left), height * (top - y) / (top - bottom))) in marks
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_name_is_drawn_as_its_text_on_the_page_and_in_a_file():
+    chart = chart_of("_</text><img src=x> $a^$ \udcff\x1b", Point(1, 1))
+    for svg in (as_svg(chart).svg, as_file([chart], "svg")):
+        texts = [text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text")]
+        assert any(text.startswith("_</text><img src=x> $a^$ ?") for text in texts)
 
 
 def test_a_sparse_metric_is_dots_with_gaps():

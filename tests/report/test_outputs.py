@@ -17,8 +17,8 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.base.version import software
 from pokecoord_rl.cli import app
-from pokecoord_rl.report.paper.curves import held_out_wins, training_figure
-from pokecoord_rl.report.paper.runs import seed_groups
+from pokecoord_rl.report.charts.seeds import held_out_wins, training_figure
+from pokecoord_rl.report.runs import seed_groups
 from pokecoord_rl.train.run.folder import RunFolder
 from tests.evaluate.studies import play
 

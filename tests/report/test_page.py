@@ -45,7 +45,8 @@ def test_listening_is_listed_once_it_has_been_measured(visit, talker):
 
 def test_wins_are_plotted_against_tokens_and_effects_are_listed(visit, chatty):
     page = visit(write_report(chatty))
-    expect(page.get_by_role("img", name="Win rate against prompt tokens").locator("circle")).to_have_count(4)
+    arms = [result["arm"] for result in read_json(chatty / "summary.json")["results"]]
+    expect(page.get_by_role("img", name="Win rate against prompt tokens").locator("text")).to_contain_text(arms)
     assert [row[0] for row in cells(page, "factorial")] == ["talk", "announcement", "interaction"]
 
 
@@ -160,7 +161,8 @@ def test_a_training_run_has_curves_and_a_choice_of_checkpoint(visit, tmp_path):
         "seconds per phase",
     ]
     assert page.locator("figcaption").all_text_contents() == titles
-    expect(page.get_by_role("img", name="against tokens").locator("title")).to_contain_text(["at 1.4k"])
+    expect(page.get_by_role("img", name="against tokens").locator("text")).to_contain_text(["model tokens"])
+    assert orjson.loads(page.locator("figure").nth(2).get_attribute("data-chart"))["series"][0][1][0][0] == 1400
     assert cells(page, "gains")[0][1::3] == ["2 to 10", f"{compare(*homes)['hp_margin']['difference']:+.3f}"]
     expect(page.locator(".said")).to_have_count(2)
     page.select_option("#evaluation", label="step 2 against max-damage")

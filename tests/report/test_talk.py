@@ -8,12 +8,12 @@ from playwright.sync_api import expect
 
 from pokecoord_rl.base.files import write_json
 from pokecoord_rl.evaluate.study.compare import read_tally, worth_gained
+from pokecoord_rl.report.charts.seeds import held_out_wins, held_out_worth
 from pokecoord_rl.report.page import write_joint_report, write_report
-from pokecoord_rl.report.paper.curves import held_out_wins, held_out_worth
 from pokecoord_rl.report.paper.figures import plot
-from pokecoord_rl.report.paper.runs import require_evaluations, seed_groups
 from pokecoord_rl.report.paper.tables import tables
 from pokecoord_rl.report.paper.tidy import read_dataframe
+from pokecoord_rl.report.runs import require_evaluations, seed_groups
 from pokecoord_rl.report.talk import silence
 from pokecoord_rl.report.training import Progress
 from pokecoord_rl.report.wandb.dashboard import dashboard

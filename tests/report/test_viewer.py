@@ -160,11 +160,17 @@ def test_a_chart_reads_out_and_downloads_its_raw_values(visit, tmp_path):
         RunFolder(tmp_path).append("metrics.jsonl", {"step": step, "reward": 96 * (step == 75)})
     page = visit(write_report(tmp_path))
     figure = page.locator("figure").first
-    figure.locator("svg").hover(position={"x": 160, "y": 15})
+    figure.locator("svg").hover(position={"x": 190, "y": 15})
     expect(figure.locator(".readout")).to_have_text("reward: 96 at step 75")
     assert '"reward","75","96"' in downloaded(page, figure.get_by_role("button", name="CSV")).path().read_text()
     svg = ElementTree.parse(downloaded(page, figure.get_by_role("button", name="SVG")).path())
-    assert [line.get("stroke")[:3] for line in svg.iter("{http://www.w3.org/2000/svg}polyline")] == ["rgb"] * 2
+    assert {"reward", "step"} <= {text.text for text in svg.iter("{http://www.w3.org/2000/svg}text")}
+    inks = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        inks.append(figure.locator("text").first.evaluate("text => getComputedStyle(text).fill"))
+        assert inks[-1] == page.evaluate("getComputedStyle(document.body).color")
+    assert inks[0] != inks[1]
 
 
 def test_several_runs_share_a_report_and_a_viewer(visit, talker, chatty):

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple, TypedDict, cast
 
 from pokecoord_rl.base.config import differences
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.leaderboard.ratings import Meeting, rate
 from pokecoord_rl.evaluate.leaderboard.suites import suite_of
+from pokecoord_rl.evaluate.results import ROLES, Identity, Wins
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.summary import Tally
@@ -20,21 +18,66 @@ from pokecoord_rl.rollout.records import FORMAT_VERSION
 
 ANCHOR = "bot:max-damage"
 LEADERBOARD = "leaderboard.json"
-_ROLES = ("team", "partner", "opponent")
 _SHARED = ("stream", "seed", "battles", "teams", "sight", "max_turns", "prompt_version", "showdown_version")
+
+
+class Conditions(TypedDict):
+    """What all of a board's runs have in common."""
+
+    arm: str
+    opponent_mode: str
+    stream: str
+    seed: int
+    battles: int
+    teams: str | None
+    sight: str
+    max_turns: int
+    prompt_version: int
+    showdown_version: str
+    style: dict[str, object]
+    sampling: dict[str, object]
+
+
+class Rated(TypedDict):
+    player: str
+    rating: float
+    ci95: list[float]
+    battles: int
+
+
+class HeadToHead(Wins):
+    player: str
+    opponent: str
+
+
+class CrossPlay(Wins):
+    """Two players as partners, against the anchor."""
+
+    first: str
+    second: str
+
+
+class Board(TypedDict):
+    format_version: int
+    suite: str | None
+    settings: Conditions
+    players: dict[str, Identity]
+    ratings: list[Rated]
+    head_to_head: list[HeadToHead]
+    cross_play: list[CrossPlay]
 
 
 class _Run(NamedTuple):
     home: Path
-    players: list[dict[str, Any]]
-    conditions: dict[str, Any]
+    players: list[Identity]
+    conditions: Conditions
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(player["spec"] for player in self.players)
 
 
-def read_leaderboard(folders: Sequence[Path], mode: str | None = None) -> dict[str, Any]:
+def read_leaderboard(folders: Sequence[Path], mode: str | None = None) -> Board:
     """Pools every run in or under `folders`. `mode` picks the arm of runs that have several."""
     runs = [_read_run(home, mode) for home in _find_runs(folders)]
     conditions, players = _shared_conditions(runs), _same_players(runs)
@@ -53,18 +96,15 @@ def read_leaderboard(folders: Sequence[Path], mode: str | None = None) -> dict[s
         "suite": suite_of(conditions),
         "settings": conditions,
         "players": players,
-        "ratings": [{"player": name, **rating._asdict(), "battles": battles[name]} for name, rating in ratings],
+        "ratings": [
+            {"player": name, "rating": rating, "ci95": ci95, "battles": battles[name]}
+            for name, (rating, ci95) in ratings
+        ],
         "head_to_head": [
-            {"player": a, "opponent": c, **_wins(tally.shares)} for (a, b, c), tally in tallies.items() if a == b != c
+            {"player": a, "opponent": c, **tally.won} for (a, b, c), tally in tallies.items() if a == b != c
         ],
-        "cross_play": [
-            {"first": a, "second": b, **_wins(tally.shares)} for (a, b, c), tally in tallies.items() if c == ANCHOR
-        ],
+        "cross_play": [{"first": a, "second": b, **tally.won} for (a, b, c), tally in tallies.items() if c == ANCHOR],
     }
-
-
-def _wins(shares: np.ndarray) -> dict[str, Any]:
-    return {"win_rate": float(shares.mean()), "ci95": stats.rate_interval(shares)}
 
 
 def _find_runs(folders: Sequence[Path]) -> list[Path]:
@@ -85,12 +125,15 @@ def _read_run(home: Path, mode: str | None) -> _Run:
     arm = mode or arms[0]
     # The anchor neither talks nor listens, so its mode changes nothing.
     anchored = settings["opponent"]["spec"] == ANCHOR
-    conditions = {"arm": arm, "opponent_mode": arm.partition("+")[0] if anchored else settings["opponent_mode"]}
-    conditions |= {key: settings[key] for key in _SHARED} | study.model_dump(include={"style", "sampling"})
-    return _Run(home, [settings[role] for role in _ROLES], conditions)
+    conditions: dict[str, object] = {
+        "arm": arm,
+        "opponent_mode": arm.partition("+")[0] if anchored else settings["opponent_mode"],
+    }
+    conditions |= {key: settings.get(key) for key in _SHARED} | study.model_dump(include={"style", "sampling"})
+    return _Run(home, [settings[role] for role in ROLES], cast(Conditions, conditions))
 
 
-def _shared_conditions(runs: Sequence[_Run]) -> dict[str, Any]:
+def _shared_conditions(runs: Sequence[_Run]) -> Conditions:
     first = runs[0]
     for run in runs:
         _require_equal(run, first, differences(run.conditions, first.conditions))
@@ -103,9 +146,9 @@ def _shared_conditions(runs: Sequence[_Run]) -> dict[str, Any]:
     return conditions
 
 
-def _same_players(runs: Sequence[_Run]) -> dict[str, dict[str, Any]]:
+def _same_players(runs: Sequence[_Run]) -> dict[str, Identity]:
     """One name must mean the same weights and settings everywhere."""
-    seen: dict[str, tuple[_Run, dict[str, Any]]] = {}
+    seen: dict[str, tuple[_Run, Identity]] = {}
     for run in runs:
         for player in run.players:
             earlier, known = seen.setdefault(player["spec"], (run, player))

@@ -2,7 +2,8 @@
 
 import itertools
 import random
-from typing import Any
+from collections.abc import Callable
+from typing import TypedDict
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -20,7 +21,15 @@ _LONG_LUCKS = 16
 _PROTECTS = ("protect", "detect", "spikyshield", "banefulbunker", "burningbulwark", "silktrap")
 
 
-def check_horizons(worker: Worker, count: int, seed: int) -> list[dict[str, Any]]:
+class Horizon(TypedDict):
+    score: str
+    rank_correlation: float
+    ci95: list[float]
+    margin_lost: float
+    protect_first: float
+
+
+def check_horizons(worker: Worker, count: int, seed: int, advance: Callable[[], None] = lambda: None) -> list[Horizon]:
     """For each horizon, over one position a draw: the rank correlation with the mean of many playouts to the end,
     the long-run margin lost by taking its favourite option, and how often that favourite is a Protect."""
     rows = []
@@ -38,6 +47,7 @@ def check_horizons(worker: Worker, count: int, seed: int) -> list[dict[str, Any]
                 (spearmanr(truth, worth).statistic, truth.max() - truth[worth.argmax()], protects[worth.argmax()])
                 for worth in (*shorts, truth)
             ])  # fmt: skip
+            advance()
         if len(rows) == count:
             break
     table = np.array(rows, dtype=float)

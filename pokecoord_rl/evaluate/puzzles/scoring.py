@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 import orjson
@@ -12,6 +12,7 @@ import orjson
 from pokecoord_rl.base.config import Settings, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_text
+from pokecoord_rl.base.progress import progress_bar, working
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.evaluate import stats
 from pokecoord_rl.game.battle import Battle
@@ -96,12 +97,21 @@ def read_training_puzzles(path: Path) -> list[Puzzle]:
     return puzzles
 
 
+class ModeRegret(TypedDict):
+    mode: str
+    puzzles: int
+    regret: float
+    ci95: list[float]
+    invalid_reply_rate: float | None
+
+
 def score_team(
     puzzles: Sequence[Puzzle], team: Spec, partner: Spec, modes: Sequence[Mode], concurrency: int = 32
-) -> list[dict[str, Any]]:
+) -> list[ModeRegret]:
     """Regret by mode: the best pair's value less that of the team's pair, on luck that mining never saw."""
     roster = Roster(concurrency)
-    lineups = [Lineup(roster.player(team), roster.player(partner), TeamRules(mode)) for mode in modes]
+    with working("Starting the players"):
+        lineups = [Lineup(roster.player(team), roster.player(partner), TeamRules(mode)) for mode in modes]
     regrets = np.zeros((len(puzzles), 1 + len(modes)))
     invalid: list[list[bool]] = [[] for _ in modes]
 
@@ -125,8 +135,9 @@ def score_team(
             worker, inputs, puzzle.side, versions, "judge", _JUDGING_LUCKS, TURNS, puzzle.worth, puzzle.value_model
         )
         regrets[number] = (worth[0] - worth[1:]).mean(axis=1)
+        advance()
 
-    with Worker() as worker:
+    with Worker() as worker, progress_bar(len(puzzles), 0, lambda: "puzzles") as advance:
         asyncio.run(collect(range(len(puzzles)), solve, concurrency))
     estimates = [stats.mean_estimate(column, bound=2.0) for column in regrets.T]
     rates = [None, *map(fmean, invalid)]

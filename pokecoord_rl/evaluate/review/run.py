@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -29,9 +29,33 @@ BLUNDER = 0.2
 Reviews = Mapping[Key, Sequence[Reviewed]]
 
 
+class ArmRegret(TypedDict):
+    """The shares are None if no decision had a chance of winning."""
+
+    arm: str
+    battles: int
+    decisions: int
+    regret: float | None
+    ci95: list[float] | None
+    alone: float | None
+    alone_ci95: list[float] | None
+    together: float | None
+    together_ci95: list[float] | None
+    blunders_per_battle: float
+
+
+class Review(TypedDict):
+    format_version: int
+    review_version: int
+    value_model: str
+    results: list[ArmRegret]
+    battles: list[dict[str, object]]
+    """Each battle's key and decisions, which `read_reviews` reads."""
+
+
 def review_study(
     out: str | Path, battles: int | None = None, value_model: str = BUILTIN, progress: bool = True
-) -> dict[str, Any]:
+) -> Review:
     """Of each arm's first `battles` battles, or of all."""
     out, model = Path(out).expanduser(), read_value_model(value_model)
     if battles is not None and (battles < 2 or battles % 2):
@@ -40,7 +64,7 @@ def review_study(
     played, arms = summary["settings"]["battles"], [result["arm"] for result in summary["results"]]
     draws, reviews = min(battles or played, played) // 2, dict[Key, Sequence[Reviewed]]()
     with folder.sole_writer(out) as held, Worker() as worker, Scorer(available_cores()) as scorer:
-        with progress_bar(2 * draws * len(arms), 0, str, progress) as advance:
+        with progress_bar(2 * draws * len(arms), 0, lambda: "battles", progress) as advance:
 
             async def review(episode: Episode) -> None:
                 key = Key(episode.draw, episode.side, episode.arm)
@@ -51,7 +75,7 @@ def review_study(
             asyncio.run(collect(episodes, review, available_cores()))
         if len(reviews) != 2 * draws * len(arms):
             raise PokecoordError(f"{out} lacks some of the battles that its summary counts. Resume the run.")
-        written = {
+        written: Review = {
             "format_version": FORMAT_VERSION,
             "review_version": REVIEW_VERSION,
             "value_model": model.fitted_on,
@@ -62,7 +86,7 @@ def review_study(
     return written
 
 
-def _result(arm: str, draws: int, reviews: Reviews) -> dict[str, Any]:
+def _result(arm: str, draws: int, reviews: Reviews) -> ArmRegret:
     """A lost battle has nothing left to lose, so regret is a share of the chances that the best plans had."""
     sums, decisions = np.zeros((draws, 3)), list[Reviewed]()
     for key, own in reviews.items():
@@ -70,15 +94,29 @@ def _result(arm: str, draws: int, reviews: Reviews) -> dict[str, Any]:
             decisions += own
             sums[key.draw] += sum(np.array([each.regret, each.regret_alone, each.best]) for each in own)
     regret, alone, attainable = sums.T
-    result: dict[str, Any] = {"arm": arm, "battles": 2 * draws, "decisions": len(decisions)}
-    for name, interval, part in (
-        ("regret", "ci95", regret),
-        ("alone", "alone_ci95", alone),
-        ("together", "together_ci95", regret - alone),
-    ):
+
+    def share(part: np.ndarray) -> tuple[float | None, list[float] | None]:
         estimate = stats.ratio_estimate(part, attainable) if attainable.any() else None
-        result |= {name: estimate and estimate.mean, interval: estimate and estimate.ci95}
-    return result | {"blunders_per_battle": sum(each.regret >= BLUNDER for each in decisions) / (2 * draws)}
+        return (estimate.mean, estimate.ci95) if estimate else (None, None)
+
+    (whole, ci95), (by_one, alone_ci95), (by_both, together_ci95) = map(share, (regret, alone, regret - alone))
+    return {
+        "arm": arm,
+        "battles": 2 * draws,
+        "decisions": len(decisions),
+        "regret": whole,
+        "ci95": ci95,
+        "alone": by_one,
+        "alone_ci95": alone_ci95,
+        "together": by_both,
+        "together_ci95": together_ci95,
+        "blunders_per_battle": sum(each.regret >= BLUNDER for each in decisions) / (2 * draws),
+    }
+
+
+def read_regrets(out: Path) -> list[ArmRegret]:
+    """Nothing if the study has not been reviewed."""
+    return read_json(out / REVIEW)["results"] if (out / REVIEW).is_file() else []
 
 
 def read_reviews(out: Path) -> Reviews:

@@ -29,7 +29,7 @@ class TokenBudget:
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
-        self.spent = 0
+        self.spent = self.replies = 0
         self._battles = self._in_finished_battles = 0
 
     def count_finished(self, episode: Episode) -> None:
@@ -60,6 +60,7 @@ class TokenBudget:
         if self._limit is not None and (reply.prompt_tokens is None or reply.completion_tokens is None):
             raise PokecoordError("A server does not count tokens, so --token-budget cannot be kept. Leave it out.")
         self.spent += _tokens(reply)
+        self.replies += 1
 
     async def play_within(self, jobs: Iterable[T], play: Callable[[T], Awaitable[None]], concurrency: int) -> None:
         """Starts a battle only if the average one would still fit, since one that is broken off is paid for in vain."""

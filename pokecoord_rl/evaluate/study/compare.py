@@ -1,28 +1,48 @@
 """Two finished runs on the same draws, such as a model before and after training."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from pokecoord_rl.base.config import differences
 from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.evaluate import stats
+from pokecoord_rl.evaluate.results import ArmResult, Played, Summary
 from pokecoord_rl.evaluate.study.folder import read_summary
-from pokecoord_rl.evaluate.study.summary import Summary, Tally
+from pokecoord_rl.evaluate.study.summary import Tally
 from pokecoord_rl.rollout.records import read_episodes
 
-DRAW_SETTINGS = ("stream", "seed", "teams", "showdown_version")
-"""Runs that agree in these have the same battle under the same draw and side."""
 CONTROLLED = {"mute": "muted", "swap": "swapped"}
+
+
+class Change(TypedDict):
+    before: float
+    after: float
+    difference: float
+    ci95: list[float]
+
+
+class Comparison(TypedDict):
+    arms: list[str]
+    battles: int
+    changed: list[str]
+    """Every setting in which the runs differ."""
+    win_rate: Change
+    hp_margin: Change
+
+
+def draw_settings(settings: Played) -> dict[str, object]:
+    """Runs that agree in these have the same battle under the same draw and side."""
+    return {key: settings.get(key) for key in ("stream", "seed", "teams", "showdown_version")}
 
 
 def compare(
     before_dir: str | Path, after_dir: str | Path, arm: str | None = None, after_arm: str | None = None
-) -> dict[str, Any]:
-    """After less before, paired by draw. `changed` names every setting in which the runs differ."""
+) -> Comparison:
+    """After less before, paired by draw."""
     folders = Path(before_dir), Path(after_dir)
     summaries = [read_summary(folder) for folder in folders]
     settings = [summary["settings"] for summary in summaries]
-    draws = [{key: each[key] for key in (*DRAW_SETTINGS, "battles")} for each in settings]
+    draws = [draw_settings(each) | {"battles": each["battles"]} for each in settings]
     if other := differences(draws[0], draws[1]):
         raise PokecoordError(f"The runs are on different draws: in {before_dir}, {'; '.join(other)}.")
     arms = list(map(_arm, folders, summaries, (arm, after_arm or arm)))
@@ -64,7 +84,7 @@ def worth_gained(before_dir: Path, after_dir: Path, control: str) -> stats.Estim
     worths = []
     for folder in (before_dir, after_dir):
         results = read_summary(folder)["results"]
-        arms = {each["control"]: each for each in results}
+        arms: dict[str, ArmResult] = {each["control"]: each for each in results}
         heard, controlled = (read_tally(folder, arms[key]["arm"], arms[key]["battles"]) for key in ("none", control))
         worths.append(heard.shares - controlled.shares)
     return stats.mean_estimate(worths[1] - worths[0], bound=2.0, step=0.5)
@@ -90,5 +110,5 @@ def read_tally(folder: Path, arm: str, battles: int) -> Tally:
     return tally
 
 
-def _change(before: float, after: float, estimate: stats.Estimate) -> dict[str, Any]:
+def _change(before: float, after: float, estimate: stats.Estimate) -> Change:
     return {"before": float(before), "after": float(after), "difference": estimate.mean, "ci95": estimate.ci95}

@@ -11,6 +11,7 @@ from pokecoord_rl.base.config import differences, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder, read_json, write_json
 from pokecoord_rl.base.version import Software, with_this_software
+from pokecoord_rl.evaluate.results import ROLES, Played, Summary
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.game.settings import Talk
 
@@ -69,11 +70,11 @@ def _has_results(out: Path) -> bool:
 
 def wherever_kept(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Weights in a folder are known by their fingerprint, so that the folder can move."""
-    players = {role: settings[role] for role in ("team", "partner", "opponent") if settings[role].get("weights")}
+    players = {role: settings[role] for role in ROLES if settings[role].get("weights")}
     return {**settings, **{role: player | {"spec": "hf:"} for role, player in players.items()}}
 
 
-def _require_continuation(out: Path, old: dict[str, Any], new: Mapping[str, Any]) -> None:
+def _require_continuation(out: Path, old: Played, new: Mapping[str, Any]) -> None:
     if changed := differences(wherever_kept(old), wherever_kept(new) | {"battles": old["battles"]}):
         raise PokecoordError(f"{out} holds a run whose {'; '.join(changed)}. Use its settings, or another --out.")
     finished = read_summary(out)["settings"]["battles"] if (out / SUMMARY).exists() else 0
@@ -83,7 +84,7 @@ def _require_continuation(out: Path, old: dict[str, Any], new: Mapping[str, Any]
         )
 
 
-def read_study(out: Path) -> tuple[Study, dict[str, Any]]:
+def read_study(out: Path) -> tuple[Study, Played]:
     """The study as it was last asked for, and its settings."""
     stored = read_json(out / STUDY) if (out / STUDY).is_file() else None
     if not isinstance(stored, dict) or not stored.keys() >= {"study", "settings"}:
@@ -104,13 +105,13 @@ def read_software(out: Path) -> list[Software]:
     return read_json(out / STUDY).get("software", []) if (out / STUDY).exists() else []
 
 
-def read_finished(out: Path) -> tuple[Study, dict[str, Any]]:
+def read_finished(out: Path) -> tuple[Study, Played]:
     """The study and the settings of the summary, though more battles may have been asked for since."""
     settings = read_summary(out)["settings"]
     return read_study(out)[0].model_copy(update={"battles": settings["battles"]}), settings
 
 
-def read_summary(out: Path) -> dict[str, Any]:
+def read_summary(out: Path) -> Summary:
     if not (out / SUMMARY).is_file():
         read_study(out)
         raise PokecoordError(f"The run in {out} is not finished. Resume it, or merge its shards.")

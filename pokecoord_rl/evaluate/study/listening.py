@@ -5,13 +5,14 @@ import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from pokecoord_rl.base.config import differences
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.base.progress import progress_bar, working
 from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.study import folder
@@ -38,13 +39,31 @@ Sent = Sequence[tuple[int, str]]
 """Messages, each with its draw."""
 
 
+class ArmListening(TypedDict):
+    """The shares are None if no seat chose after a message had reached it."""
+
+    arm: str
+    battles: int
+    decisions: int
+    listening: float | None
+    ci95: list[float] | None
+    changed: float | None
+    noise: float | None
+    by_seat: list[float | None]
+
+
+class Listening(TypedDict):
+    format_version: int
+    results: list[ArmListening]
+
+
 def measure_listening(
     out: str | Path,
     *,
     battles: int = 100,
     overrides: Mapping[str, Any] = {},
     progress: bool = True,
-) -> dict[str, Any]:
+) -> Listening:
     """On each arm's first `battles` battles. `overrides` are study keys, for a player that has moved."""
     out = Path(out)
     if battles < 4 or battles % 2:
@@ -56,8 +75,9 @@ def measure_listening(
     sums = {arm: np.zeros((2, draws, 3)) for arm in arms}
     with folder.sole_writer(out) as held, Worker() as worker:
         roster = Roster(plan.study.concurrency)
-        seats = [(roster.player(spec), spec.style) for spec in (plan.team, plan.partner)]
-        with progress_bar(2 * draws * len(arms), 0, str, progress) as advance:
+        with working("Starting the players", progress):
+            seats = [(roster.player(spec), spec.style) for spec in (plan.team, plan.partner)]
+        with progress_bar(2 * draws * len(arms), 0, lambda: "battles", progress) as advance:
 
             async def measure(episode: Episode) -> None:
                 heard_something = any(call.delivered for call in episode.calls)
@@ -72,10 +92,14 @@ def measure_listening(
 
             episodes = (episode for episode in read_episodes(out) if episode.draw < draws)
             asyncio.run(collect(episodes, measure, plan.study.concurrency))
-        results = [{"arm": arm, "battles": 2 * draws, **_result(sums[arm])} for arm in arms]
-        listening = {"format_version": FORMAT_VERSION, "results": results}
+        results = [_result(arm, sums[arm]) for arm in arms]
+        listening: Listening = {"format_version": FORMAT_VERSION, "results": results}
         held.write_json(LISTENING, listening)
     return listening
+
+
+def read_listening(out: Path) -> Listening | None:
+    return read_json(out / LISTENING) if (out / LISTENING).is_file() else None
 
 
 def _plan_of(out: Path, overrides: Mapping[str, Any]) -> Plan:
@@ -152,17 +176,17 @@ async def _outcome(player: Player, obs: Observation) -> Choose | type:
     return Choose(command.number) if isinstance(command, Choose) else type(command)
 
 
-def _result(sums: np.ndarray) -> dict[str, Any]:
+def _result(arm: str, sums: np.ndarray) -> ArmListening:
     decisions, changed, noise = sums.sum(axis=0).T
     total = int(decisions.sum())
-    if not total:
-        return {"decisions": 0, **dict.fromkeys(("listening", "ci95", "changed", "noise")), "by_seat": [None, None]}
-    estimate = stats.ratio_estimate(changed - noise, decisions)
+    estimate = stats.ratio_estimate(changed - noise, decisions) if total else None
     return {
+        "arm": arm,
+        "battles": 2 * len(decisions),
         "decisions": total,
-        "listening": estimate.mean,
-        "ci95": estimate.ci95,
-        "changed": float(changed.sum() / total),
-        "noise": float(noise.sum() / total),
+        "listening": estimate.mean if estimate else None,
+        "ci95": estimate.ci95 if estimate else None,
+        "changed": float(changed.sum() / total) if total else None,
+        "noise": float(noise.sum() / total) if total else None,
         "by_seat": [float((moved - anyway) / n) if n else None for n, moved, anyway in sums.sum(axis=1)],
     }

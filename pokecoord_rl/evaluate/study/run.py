@@ -9,6 +9,7 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder
 from pokecoord_rl.base.progress import progress_bar
 from pokecoord_rl.base.version import Software
+from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.budget import TokenBudget
 from pokecoord_rl.evaluate.study.folder import BATTLES, EXTENSION, SUMMARY
@@ -16,7 +17,7 @@ from pokecoord_rl.evaluate.study.ledger import Ledger
 from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan, battle_keys
 from pokecoord_rl.evaluate.study.processes import play_in_processes
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.evaluate.study.summary import Summary, Tally, new_tallies, summarise
+from pokecoord_rl.evaluate.study.summary import Tally, new_tallies, summarise
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.rollout.concurrency import collect
@@ -61,7 +62,7 @@ def run_study(
     def play(held: HeldFolder, ledger: Ledger) -> bool:
         """Whether it got through all of its battles."""
         if missing := ledger.missing():
-            bar = progress_bar(len(keys), len(keys) - len(missing), lambda: _standings(tallies), progress)
+            bar = progress_bar(len(keys), len(keys) - len(missing), lambda: _standings(tallies, budget), progress)
             with bar as advance, budget.kept_in(held):
                 _play(plan, missing, Roster(study.concurrency, models, budget.metered), budget, ledger, advance)
         if left := len(ledger.missing()):
@@ -143,13 +144,15 @@ def _play(
         asyncio.run((budget.play_within if study.token_budget else collect)(keys, play, study.concurrency))
 
 
-def _standings(tallies: Mapping[str, Tally]) -> str:
+def _standings(tallies: Mapping[str, Tally], budget: TokenBudget) -> str:
+    """A model's first battle may take minutes, so its replies are counted meanwhile."""
     played = ((name, tally.sums) for name, tally in tallies.items() if tally.sums["battles"])
-    return ", ".join(f"{name} {sums['win'] / sums['battles']:.0%}" for name, sums in played)
+    parts = [f"{name} {sums['win'] / sums['battles']:.0%}" for name, sums in played]
+    return ", ".join(parts + [f"replies: {budget.replies:,}"] * bool(budget.replies)) or "starting the players"
 
 
 def _finish(held: HeldFolder, ledger: Ledger, summary: Summary, software: Sequence[Software]) -> Summary:
-    summary |= {"software": software}
+    summary["software"] = list(software)
     ledger.put_in_order()
     held.write_json(SUMMARY, summary)
     return summary

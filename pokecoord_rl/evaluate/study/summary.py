@@ -3,17 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pokecoord_rl.evaluate import metrics, stats
 from pokecoord_rl.evaluate.own_metrics import metric_mean
+from pokecoord_rl.evaluate.results import ArmResult, Played, Summary, Tested, Wins
 from pokecoord_rl.evaluate.study.settings import Arm, Study
 from pokecoord_rl.rollout.records import FORMAT_VERSION, result_name
 from pokecoord_rl.types import Episode
 
-Summary = dict[str, Any]
 _TOKENS = ("prompt_tokens", "completion_tokens")
 # Weights of the factorial's arms: both, talk alone, the announcement alone, neither.
 _EFFECTS = {"talk": (0.5, 0.5, -0.5, -0.5), "announcement": (0.5, -0.5, 0.5, -0.5), "interaction": (1, -1, -1, 1)}
@@ -63,31 +63,42 @@ class Tally:
     def points(self) -> np.ndarray:
         return (self.wins + self._ties / 2).sum(axis=1)
 
-    def result(self, arm: Arm) -> dict[str, Any]:
-        sums, battles = self.sums, self.sums["battles"]
+    @property
+    def won(self) -> Wins:
+        return {"win_rate": float(self.wins.mean()), "ci95": stats.rate_interval(self.shares)}
+
+    def _per_battle(self, tokens: str) -> float | None:
+        return None if tokens in self._unknown else self.sums[tokens] / self.sums["battles"]
+
+    def result(self, arm: Arm) -> ArmResult:
+        sums = self.sums
         margin = stats.mean_estimate(self.margins.mean(axis=1), bound=1.0)
-        built_in = self._metrics.measured()
-        own = {name: metric_mean(values) for name, values in self._own_metrics.items()}
-        return {
+        result: ArmResult = {
             "arm": arm.name,
-            **arm._asdict(),
-            "battles": battles,
+            "mode": arm.mode,
+            "control": arm.control,
+            "announce": arm.announce,
+            "battles": sums["battles"],
             "wins": sums["win"],
             "ties": sums["tie"],
-            "win_rate": sums["win"] / battles,
-            "ci95": stats.rate_interval(self.shares),
+            **self.won,
             "hp_margin": margin.mean,
             "hp_margin_ci95": margin.ci95,
-            **{f"{kind}_per_battle": None if kind in self._unknown else sums[kind] / battles for kind in _TOKENS},
+            "prompt_tokens_per_battle": self._per_battle("prompt_tokens"),
+            "completion_tokens_per_battle": self._per_battle("completion_tokens"),
             "invalid_reply_rate": self._invalid.total() / max(sums["replies"], 1),
             "invalid_replies": dict(sorted(self._invalid.items())),
-            **{key: sums[key] for key in ("fallbacks", "unsent_messages", "cut_messages")},
+            "fallbacks": sums["fallbacks"],
+            "unsent_messages": sums["unsent_messages"],
+            "cut_messages": sums["cut_messages"],
             "opponent_invalid_reply_rate": sums["opponent_invalid"] / max(sums["opponent_replies"], 1),
-            "metrics": built_in["metrics"] | {name: each.mean for name, each in own.items()},
-            "metric_intervals": built_in["metric_intervals"]
-            | {name: {"ci95": each.ci95, "occasions": each.battles} for name, each in own.items()},
-            **({"own_metrics": {name: each._asdict() for name, each in own.items()}} if own else {}),
+            **self._metrics.measured(),
         }
+        for name, values in self._own_metrics.items():
+            own = result.setdefault("own_metrics", {})[name] = metric_mean(values)
+            result["metrics"][name] = own["mean"]
+            result["metric_intervals"][name] = {"ci95": own["ci95"], "occasions": own["battles"]}
+        return result
 
 
 def new_tallies(study: Study) -> dict[str, Tally]:
@@ -96,17 +107,18 @@ def new_tallies(study: Study) -> dict[str, Tally]:
 
 def summarise(study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally]) -> Summary:
     shares, draws = {name: tally.shares for name, tally in tallies.items()}, study.battles // 2
-    pairs = [({"a": a, "b": b}, stats.rate_difference(shares[a], shares[b])) for a, b in combinations(shares, 2)]
-    summary = {
+    pairs = list(combinations(shares, 2))
+    tests = _corrected([stats.rate_difference(shares[a], shares[b]) for a, b in pairs], draws)
+    summary: Summary = {
         "format_version": FORMAT_VERSION,
-        "settings": dict(settings),
+        "settings": cast(Played, dict(settings)),
         "results": [tallies[arm.name].result(arm) for arm in study.arms],
-        "differences": _corrected(pairs, draws),
+        "differences": [{"a": a, "b": b, **test} for (a, b), test in zip(pairs, tests, strict=True)],
     }
     if study.factorial:
         by_arm = np.array(list(shares.values()))
-        effects = [({"effect": name}, _contrast(weights, by_arm)) for name, weights in _EFFECTS.items()]
-        summary["effects"] = _corrected(effects, draws)
+        tests = _corrected([_contrast(weights, by_arm) for weights in _EFFECTS.values()], draws)
+        summary["effects"] = [{"effect": name, **test} for name, test in zip(_EFFECTS, tests, strict=True)]
     return summary
 
 
@@ -114,16 +126,15 @@ def _contrast(weights: Sequence[float], by_arm: np.ndarray) -> stats.Estimate:
     return stats.mean_estimate(np.dot(weights, by_arm), bound=2.0 * weights[0], step=weights[0] / 2)
 
 
-def _corrected(family: Sequence[tuple[dict[str, str], stats.Estimate]], draws: int) -> list[dict[str, Any]]:
-    corrected = stats.holm([estimate.p for _, estimate in family])
+def _corrected(family: Sequence[stats.Estimate], draws: int) -> list[Tested]:
+    corrected = stats.holm([estimate.p for estimate in family])
     return [
         {
-            **label,
             "difference": estimate.mean,
             "ci95": estimate.ci95,
             "p": estimate.p,
             "p_holm": p_holm,
             "more_battles": 0 if p_holm < stats.ALPHA else stats.more_battles(estimate, draws, len(family)),
         }
-        for (label, estimate), p_holm in zip(family, corrected, strict=True)
+        for estimate, p_holm in zip(family, corrected, strict=True)
     ]

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import orjson
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder, bounded_lines, read_json
-from pokecoord_rl.base.progress import progress_bar
+from pokecoord_rl.base.progress import progress_bar, working
 from pokecoord_rl.evaluate import metrics
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.talk.acts import Reader, Reading, Scene
@@ -26,6 +26,23 @@ from pokecoord_rl.sim.worker import Worker
 
 ANSWERS, TALK = "annotations.jsonl", "talk.json"
 BY_RULES = "rules"
+
+
+class ArmTalk(metrics.Measured):
+    arm: str
+    acts: dict[str, int]
+    """By kind, the messages that had one."""
+
+
+class _ReadBy(TypedDict):
+    reader: str
+    judge: NotRequired[dict[str, object]]
+
+
+class Annotation(_ReadBy):
+    format_version: int
+    battles: int
+    results: list[ArmTalk]
 
 
 class Message(NamedTuple):
@@ -60,7 +77,8 @@ class Judge:
     ) -> None:
         if not (unread := [each for each in dict.fromkeys(messages) if self._key(each) not in self._answers]):
             return
-        model = spec.endpoint(concurrency).open()
+        with working("Starting the judge", progress):
+            model = spec.endpoint(concurrency).open()
         with progress_bar(len(unread), 0, lambda: "messages", progress) as advance:
 
             async def one(message: Message) -> None:
@@ -87,7 +105,7 @@ def judge_spec(name: str, sampling: Mapping[str, Any]) -> Spec:
 
 def annotate(
     out: Path, judge: str | None = None, sampling: Mapping[str, Any] = {}, concurrency: int = 32, progress: bool = True
-) -> dict[str, Any]:
+) -> Annotation:
     """Without a judge, the rule-based reader reads what it can."""
     spec, (study, _) = judge_spec(judge, sampling) if judge else None, folder.read_finished(out)
     read: Reader = read_by_rules
@@ -96,21 +114,27 @@ def annotate(
             read = _asked(held, spec, concurrency, progress).read
         counts = {arm.name: metrics.CountsByDraw(study.battles // 2) for arm in study.arms}
         acts: dict[str, dict[str, int]] = {arm: defaultdict(int) for arm in counts}
-        for episode in read_episodes(out):
-            total = metrics.count(episode, read)
-            for call, scene in metrics.spoken(episode):
-                reading = read(call.message or "", scene) or ()
-                for is_true in verdicts(worker, episode.input_log[: call.at], call.seat, reading):
-                    total.update(facts=1, facts_true=is_true)
-                for kind in {act.kind for act in reading}:
-                    acts[episode.arm][kind] += 1
-            counts[episode.arm].add(episode.draw, total)
-        results = [
-            {"arm": arm, "acts": dict(sorted(acts[arm].items())), **own.measured(metrics.TALK_METRICS)}
-            for arm, own in counts.items()
-        ]
-        reader = {"reader": str(spec), "judge": spec.identity()} if spec else {"reader": BY_RULES}
-        talk = {"format_version": FORMAT_VERSION, **reader, "battles": study.battles, "results": results}
+        with progress_bar(study.battles * len(counts), 0, lambda: "battles", progress) as advance:
+            for episode in read_episodes(out):
+                total = metrics.count(episode, read)
+                for call, scene in metrics.spoken(episode):
+                    reading = read(call.message or "", scene) or ()
+                    for is_true in verdicts(worker, episode.input_log[: call.at], call.seat, reading):
+                        total.update(facts=1, facts_true=is_true)
+                    for kind in {act.kind for act in reading}:
+                        acts[episode.arm][kind] += 1
+                counts[episode.arm].add(episode.draw, total)
+                advance()
+        read_by: _ReadBy = {"reader": str(spec), "judge": spec.identity()} if spec else {"reader": BY_RULES}
+        talk: Annotation = {
+            "format_version": FORMAT_VERSION,
+            **read_by,
+            "battles": study.battles,
+            "results": [
+                {"arm": arm, "acts": dict(sorted(acts[arm].items())), **own.measured(metrics.TALK_METRICS)}
+                for arm, own in counts.items()
+            ],
+        }
         held.write_json(TALK, talk)
     return talk
 
@@ -130,11 +154,11 @@ def _messages(out: Path) -> Iterator[Message]:
             yield from (Message(text, scene) for text in (call.message, call.delivered) if text)
 
 
-def read_talk(out: Path) -> dict[str, Any] | None:
+def read_talk(out: Path) -> Annotation | None:
     """The last annotation of a run, unless the run has grown since."""
     if not (out / TALK).exists() or not (out / folder.SUMMARY).exists():
         return None
-    talk = read_json(out / TALK)
+    talk: Annotation = read_json(out / TALK)
     return talk if talk["battles"] == folder.read_summary(out)["settings"]["battles"] else None
 
 

@@ -10,7 +10,8 @@ from tabulate import tabulate
 
 from pokecoord_rl.evaluate.leaderboard.board import ANCHOR
 from pokecoord_rl.report.paper.inert import for_csv, for_latex, for_markdown
-from pokecoord_rl.report.paper.runs import Evaluation
+from pokecoord_rl.report.runs import Evaluation
+from pokecoord_rl.report.tables import amount, span
 
 Format = Literal["markdown", "latex", "csv"]
 _TITLES = {"modes": "Wins against the max-damage bot", "matchups": "Wins against other teams"}
@@ -40,9 +41,14 @@ def rows_of(evaluations: Sequence[Evaluation]) -> list[Row]:
             team=each.team,
             opponent=each.opponent,
             sight=each.summary["settings"]["sight"],
+            arm=result["arm"],
+            battles=result["battles"],
+            wins=result["wins"],
+            win_rate=result["win_rate"],
             ci95_low=result["ci95"][0],
             ci95_high=result["ci95"][1],
-            **{key: value for key, value in result.items() if key in Row._fields},
+            prompt_tokens_per_battle=result["prompt_tokens_per_battle"],
+            completion_tokens_per_battle=result["completion_tokens_per_battle"],
         )
         for each in evaluations
         for result in each.results
@@ -62,9 +68,6 @@ def tables(evaluations: Sequence[Evaluation], format: Format) -> str:
 
 
 def _columns(rows: Sequence[Row]) -> dict[str, list[str]]:
-    def tokens(count: float | None) -> str:
-        return "unknown" if count is None else f"{count:,.0f}"
-
     alike = Counter((row.team, row.opponent, row.arm, row.sight) for row in rows)
     cells: list[tuple[str, bool, Callable[[Row], str]]] = [
         ("Team", True, lambda row: row.team),
@@ -74,9 +77,9 @@ def _columns(rows: Sequence[Row]) -> dict[str, list[str]]:
         ("Run", max(alike.values()) > 1, lambda row: row.run),
         ("Battles", True, lambda row: f"{row.battles:,}"),
         ("Wins", True, lambda row: f"{row.win_rate:.1%}"),
-        ("95% interval", True, lambda row: f"{100 * row.ci95_low:.1f} to {100 * row.ci95_high:.1f}"),
-        ("Prompt tokens per battle", True, lambda row: tokens(row.prompt_tokens_per_battle)),
-        ("Completion tokens per battle", True, lambda row: tokens(row.completion_tokens_per_battle)),
+        ("95% interval", True, lambda row: span([row.ci95_low, row.ci95_high], ".1f", 100)),
+        ("Prompt tokens per battle", True, lambda row: amount(row.prompt_tokens_per_battle)),
+        ("Completion tokens per battle", True, lambda row: amount(row.completion_tokens_per_battle)),
     ]
     return {heading: list(map(cell, rows)) for heading, shown, cell in cells if shown}
 

@@ -11,7 +11,7 @@ from pokecoord_rl.evaluate import metrics
 from pokecoord_rl.evaluate.study.folder import SUMMARY
 from pokecoord_rl.evaluate.talk.acts import Act, Kind, Reader, due
 from pokecoord_rl.evaluate.talk.annotate import stored_reader
-from pokecoord_rl.report.paper.runs import is_training_run, require_evaluations
+from pokecoord_rl.report.runs import is_training_run, require_evaluations
 from pokecoord_rl.rl.settings import SELF
 from pokecoord_rl.rollout.records import read_episodes, result_name
 from pokecoord_rl.types import Episode

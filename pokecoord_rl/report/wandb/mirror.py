@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from pokecoord_rl.evaluate.decisions import weightiest
 from pokecoord_rl.evaluate.study.compare import talk_worth
-from pokecoord_rl.evaluate.study.summary import Summary
+from pokecoord_rl.evaluate.results import ArmResult, Summary
 from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 from pokecoord_rl.report.page import battle_page
@@ -143,14 +143,14 @@ def _samples_row(folder: RunFolder, step: int, save_steps: int) -> dict[str, Any
     return {SAMPLES: wandb.Table(_SAMPLE_COLUMNS, rows)} if rows else {}
 
 
-def _own_figures(result: Mapping[str, Any]) -> Iterator[tuple[str, float | None]]:
+def _own_figures(result: ArmResult) -> Iterator[tuple[str, float | None]]:
     for name, own in result.get("own_metrics", {}).items():
         low, high = own["ci95"] or (None, None)
         yield from ((OWN + name, own["mean"]), (f"{OWN}{name}_low", low), (f"{OWN}{name}_high", high))
 
 
 def _control_figures(summary: Summary) -> Iterator[tuple[str, float]]:
-    results = {result["control"]: result for result in summary["results"]}
+    results: dict[str, ArmResult] = {result["control"]: result for result in summary["results"]}
     for worth in talk_worth(summary):
         wins = [worth.controlled, *results[worth.control]["ci95"]]
         for name, values in (("win_rate", wins), ("worth", [worth.difference, *worth.ci95])):
@@ -169,7 +169,9 @@ def _evaluation_row(evaluated: Evaluated) -> dict[str, Any]:
         for call in episode.calls
     ]
     figures = {
-        **{name: result[name] for name in ("win_rate", "hp_margin", "invalid_reply_rate")},
+        "win_rate": result["win_rate"],
+        "hp_margin": result["hp_margin"],
+        "invalid_reply_rate": result["invalid_reply_rate"],
         **dict(zip(("win_rate_low", "win_rate_high"), result["ci95"], strict=True)),
         **dict(zip(("hp_margin_low", "hp_margin_high"), result["hp_margin_ci95"], strict=True)),
         **dict(_own_figures(result)),

@@ -5,16 +5,53 @@ from math import ceil
 
 import pandas as pd
 
+from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, talk_worth
-from pokecoord_rl.evaluate.study.summary import Summary
-from pokecoord_rl.report.paper.runs import evaluations_in
+from pokecoord_rl.report.charts.chart import Chart, Point, Series, filled
+from pokecoord_rl.report.runs import evaluations_in
 from pokecoord_rl.train.run.folder import RunFolder
 
 _WINDOWS = 12
+_RANGE = "A band is the seeds' range."
+_RANGE_OR_INTERVAL = "A band is the seeds' range, or one seed's 95% interval."
+Groups = Mapping[str, Sequence[RunFolder]]
+"""The runs of each recipe, one for each seed."""
 Curves = dict[str, pd.DataFrame]
 """By label, a frame with the columns `mean`, `low` and `high` over the steps."""
 Estimates = dict[str, list[float]]
 """By label, a value and the ends of its interval."""
+
+
+def learning(groups: Groups) -> list[Chart]:
+    series = _series(held_out_wins(groups))
+    return filled(Chart("Win rate", _RANGE_OR_INTERVAL, "step", "Held-out battles won", series, "share"))
+
+
+def talk(groups: Groups) -> list[Chart]:
+    series, y_title = _series(held_out_worth(groups), 100), "Held-out wins from talk, in points"
+    return filled(Chart("What talk is worth", _RANGE_OR_INTERVAL, "step", y_title, series, "points"))
+
+
+def reward(groups: Groups) -> list[Chart]:
+    """The lead on the script where it was logged, since that is less noisy."""
+    titles = {"lead_on_script": "Reward less the script's", "reward": "Reward"}
+    charts = (
+        Chart(title, _RANGE, "step", title, _series(training_figure(groups, key))) for key, title in titles.items()
+    )
+    return filled(*charts)[:1]
+
+
+def talk_value(groups: Groups) -> list[Chart]:
+    series = _series(training_figure(groups, "talk_value"), 100)
+    return filled(Chart("Talk value", _RANGE, "step", "Value of a turn's talk, in points", series, "points"))
+
+
+def _series(curves: Curves, scale: float = 1) -> dict[str, Series]:
+    rows = {label: (scale * curve).itertuples() for label, curve in curves.items()}
+    return {
+        label: Series([[Point(int(step), float(mean), [float(low), float(high)]) for step, mean, low, high in own]])
+        for label, own in rows.items()
+    }
 
 
 def _over_seeds(seeds: Sequence[pd.Series]) -> pd.DataFrame:
@@ -23,7 +60,7 @@ def _over_seeds(seeds: Sequence[pd.Series]) -> pd.DataFrame:
     return pd.DataFrame({"mean": table.mean(axis=1), "low": table.min(axis=1), "high": table.max(axis=1)})
 
 
-def held_out_wins(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
+def held_out_wins(groups: Groups) -> Curves:
     """Heard and under each control, beside each partner."""
 
     def wins(summary: Summary) -> Estimates:
@@ -33,7 +70,7 @@ def held_out_wins(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
     return _checkpoint_curves(groups, wins)
 
 
-def held_out_worth(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
+def held_out_worth(groups: Groups) -> Curves:
     """The win rate heard less that under each control."""
 
     def worth(summary: Summary) -> Estimates:
@@ -42,7 +79,7 @@ def held_out_worth(groups: Mapping[str, Sequence[RunFolder]]) -> Curves:
     return _checkpoint_curves(groups, worth)
 
 
-def _checkpoint_curves(groups: Mapping[str, Sequence[RunFolder]], read: Callable[[Summary], Estimates]) -> Curves:
+def _checkpoint_curves(groups: Groups, read: Callable[[Summary], Estimates]) -> Curves:
     """The band is the seeds' range, or a single seed's 95% interval."""
     curves = {}
     for name, runs in groups.items():
@@ -61,7 +98,7 @@ def _checkpoint_curves(groups: Mapping[str, Sequence[RunFolder]], read: Callable
     return curves
 
 
-def training_figure(groups: Mapping[str, Sequence[RunFolder]], key: str) -> Curves:
+def training_figure(groups: Groups, key: str) -> Curves:
     """Each seed is first averaged over windows of steps, a twelfth of the run each."""
     curves = {}
     for name, runs in groups.items():

@@ -1,17 +1,18 @@
 """The finished evaluations in run folders, and which training runs are seeds of one recipe."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json
+from pokecoord_rl.evaluate.results import TEAM_ROLES, ArmResult, Summary
+from pokecoord_rl.evaluate.study.compare import Comparison, compare
 from pokecoord_rl.evaluate.study.folder import read_summary
-from pokecoord_rl.evaluate.study.summary import Summary
-from pokecoord_rl.train.run.folder import RunFolder
+from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 
 _NOT_THE_EXPERIMENT = ("seed", "output_dir", "software", "save_steps", "report_to", "wandb_project", "evaluation")
 
@@ -36,8 +37,39 @@ class Evaluation(NamedTuple):
         return player_name(self.summary["settings"]["opponent"]["spec"])
 
     @property
-    def results(self) -> list[dict[str, Any]]:
+    def results(self) -> list[ArmResult]:
         return self.summary["results"]
+
+
+class Gain(NamedTuple):
+    """The last checkpoint against the first, in one arm."""
+
+    arm: str
+    first: Evaluated
+    last: Evaluated
+    change: Comparison
+
+    @property
+    def label(self) -> str:
+        return f"{self.arm} {self.last.matchup}"
+
+
+def ends(evaluations: Sequence[Evaluated]) -> list[list[Evaluated]]:
+    """For each matchup, its first and its last evaluation, or its only one."""
+    by_matchup: dict[str, list[Evaluated]] = {}
+    for each in evaluations:
+        by_matchup.setdefault(each.matchup, []).append(each)
+    return [every[:1] + every[1:][-1:] for every in by_matchup.values()]
+
+
+def gains(evaluations: Sequence[Evaluated]) -> list[Gain]:
+    """For each partner, opponent and arm."""
+    return [
+        Gain(result["arm"], first, last, compare(first.folder, last.folder, result["arm"]))
+        for first, *later in ends(sorted(evaluations, key=lambda each: each.partner))
+        for last in later
+        for result in last.summary["results"]
+    ]
 
 
 def player_name(spec: str) -> str:
@@ -46,7 +78,7 @@ def player_name(spec: str) -> str:
 
 
 def team_name(summary: Summary) -> str:
-    return " with ".join(dict.fromkeys(player_name(summary["settings"][role]["spec"]) for role in ("team", "partner")))
+    return " with ".join(dict.fromkeys(player_name(summary["settings"][role]["spec"]) for role in TEAM_ROLES))
 
 
 def is_training_run(folder: Path) -> bool:
@@ -76,6 +108,16 @@ def require_evaluations(folders: Sequence[Path]) -> list[Evaluation]:
         if name not in {evaluation.run for evaluation in found}:
             raise PokecoordError(f"{folder} has no finished evaluation. Run `pokecoord eval-checkpoints {folder}`.")
     return found
+
+
+def named_studies(evaluations: Iterable[Evaluation]) -> dict[str, list[ArmResult]]:
+    """The results of those that are no checkpoint's, by who played, and by the folder where that is not enough."""
+    studies = [each for each in evaluations if each.step is None]
+    names = [f"{each.team} against {each.opponent}" for each in studies]
+    return {
+        name + f" ({each.run})" * (names.count(name) > 1): each.results
+        for name, each in zip(names, studies, strict=True)
+    }
 
 
 def seed_groups(folders: Sequence[Path]) -> dict[str, list[RunFolder]]:

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from pokecoord_rl.cli import app
+from pokecoord_rl.game.settings import Control, Hints, Memory, Mode, Sight, Wording
+from pokecoord_rl.report.paper.figures import KINDS
+
+HEAVY = {"torch", "transformers", "trl", "numpy", "scipy", "poke_env", "openai", "pydantic", "wandb", "pettingzoo"}
+COMMANDS = typer.main.get_command(app).commands
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "pokecoord_rl.cli", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "eval" in done.stdout and "typer" in imported and not HEAVY & imported
+
+
+def test_every_command_is_in_a_group_with_a_whole_sentence_on_one_line():
+    shown = CliRunner().invoke(app, ["--help"], terminal_width=78).stdout
+    lines = [line.split(maxsplit=1) for line in shown.splitlines()]
+    cut = [
+        name
+        for name, command in COMMANDS.items()
+        if not command.hidden and [name, " ".join(command.help.partition(".")[0].split()) + "."] not in lines
+    ]
+    assert not cut and "Other commands" not in shown
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "values"),
+    [
+        ("eval", "mode", get_args(Mode)),
+        ("eval", "control", get_args(Control)),
+        ("eval", "hints", get_args(Hints)),
+        ("eval", "wording", get_args(Wording)),
+        ("eval", "memory", get_args(Memory)),
+        ("play", "sight", get_args(Sight)),
+        ("plot", "kind", KINDS),
+    ],
+)
+def test_a_flags_help_names_every_value_that_it_takes(command, flag, values):
+    (told,) = (each.help for each in COMMANDS[command].params if each.name == flag)
+    assert set(values) <= set(told.replace(",", "").replace(".", "").split())
