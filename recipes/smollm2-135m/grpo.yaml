@@ -10,7 +10,7 @@ lora:
 # The teacher plays and advises at random. It shows only how to make a request and how to obey one.
 warm_start:
   teacher: bot:apprentice
-  battles: 8
+  battles: 22
   replies_per_call: 8
   requests_per_message: 6
   rows_per_step: 1
