@@ -6,7 +6,6 @@ import typer
 from typer import Option
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.progress import working
 from pokecoord_rl.cli.flags import MODELS, Extra, Finished, MaxTokens, Thinking, ValueModel, given, sampling_flags
 
 app = typer.Typer()
@@ -31,6 +30,7 @@ def compare(
 
     Both must have played the same draws.
     """
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.evaluate.study import compare
     from pokecoord_rl.report.tables import print_comparison
 

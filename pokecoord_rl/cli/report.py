@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from pokecoord_rl.base.errors import PokecoordError, nearest
-from pokecoord_rl.base.progress import working
 from pokecoord_rl.cli.flags import (
     Folders,
     require_new,
@@ -26,6 +25,7 @@ def report(
 
     Several folders share one page.
     """
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.report.page import write_joint_report, write_report
 
     if out and out.suffix != ".html":
@@ -84,6 +84,7 @@ def plot(
 
     Training runs that differ only in their seed share a curve.
     """
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.report.paper import figures
 
     with working("Drawing"):
@@ -102,6 +103,7 @@ def export(
 
     The calls are also written as chat data for TRL's SFTTrainer.
     """
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.report.paper import export
 
     home = folder if folder.is_dir() else folder.parent

@@ -11,7 +11,6 @@ import typer
 from typer import Argument, Option
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.progress import working
 from pokecoord_rl.cli.flags import (
     MODES,
     PLAYERS,
@@ -34,10 +33,10 @@ from pokecoord_rl.cli.flags import (
     given,
     sampling_flags,
 )
-from pokecoord_rl.types import Episode
 
 if TYPE_CHECKING:
     from pokecoord_rl.evaluate.results import Summary
+    from pokecoord_rl.types import Episode
 
 app = typer.Typer()
 
@@ -110,6 +109,7 @@ def evaluate(
     `--seats.second.system FILE`.
     """
     from pokecoord_rl.base.config import parse_overrides, read_recipe, validate, with_overrides
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.evaluate.study.run import run_study
     from pokecoord_rl.evaluate.study.settings import Study
 
@@ -174,6 +174,7 @@ def play(
     import asyncio
 
     from pokecoord_rl.base.config import validate, with_overrides
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.evaluate.study.plan import Plan
     from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.game.battle import Battle
@@ -215,7 +216,7 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _tell_ending(episode: Episode, public_log: Sequence[str], seat: str) -> None:
+def _tell_ending(episode: "Episode", public_log: Sequence[str], seat: str) -> None:
     from pokecoord_rl.game.prompts.quoting import printable
     from pokecoord_rl.game.state.narration import Narrator
 

@@ -8,7 +8,6 @@ import typer
 from typer import Option
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.progress import progress_bar
 from pokecoord_rl.cli.flags import (
     Seed,
     ValueModel,
@@ -40,6 +39,7 @@ def fit(
     It is checked on a held-out fifth of them.
     """
     from pokecoord_rl.base.files import write_json
+    from pokecoord_rl.base.progress import progress_bar
     from pokecoord_rl.report.tables import print_rows, say
     from pokecoord_rl.rl.value.battles import randomised_battles, recorded_battles
     from pokecoord_rl.rl.value.fit import fit_value_model
@@ -70,6 +70,7 @@ def judge(
 
     Predicted effects are set beside played ones, and teams play that greedily follow each fork score.
     """
+    from pokecoord_rl.base.progress import progress_bar
     from pokecoord_rl.report.tables import print_rows, say
     from pokecoord_rl.rl.value.greedy import judge_by_play, usual_playouts
     from pokecoord_rl.rl.value.interventions import effects, trials

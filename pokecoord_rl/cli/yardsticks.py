@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.progress import progress_bar, working
 from pokecoord_rl.cli.flags import (
     MODES,
     PLAYERS,
@@ -57,6 +56,7 @@ def leaderboard(
     """
     from pokecoord_rl.base.config import with_overrides
     from pokecoord_rl.base.files import write_json
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.evaluate.leaderboard.board import LEADERBOARD, read_leaderboard
     from pokecoord_rl.evaluate.leaderboard.ladder import LADDER, ladder_board
     from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
@@ -161,6 +161,7 @@ def mine(
     """Find puzzles, by default for a training recipe's `starts`."""
     from itertools import islice
 
+    from pokecoord_rl.base.progress import progress_bar
     from pokecoord_rl.evaluate.puzzles import mining as puzzle_mining
     from pokecoord_rl.sim.worker import Worker
 
@@ -186,6 +187,7 @@ def horizons(positions: Annotated[int, Option(min=2)] = 100, seed: Seed = 0) -> 
 
     They are held against long playouts.
     """
+    from pokecoord_rl.base.progress import progress_bar
     from pokecoord_rl.evaluate.puzzles.horizons import check_horizons
     from pokecoord_rl.report.tables import print_rows
     from pokecoord_rl.sim.worker import Worker

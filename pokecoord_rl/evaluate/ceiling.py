@@ -16,7 +16,7 @@ from pokecoord_rl.game.settings import Sight
 
 CEILING = "ceiling.json"
 _SHIPPED = Path(__file__).with_name("measured") / CEILING
-_TEAM, _OPPONENT = "bot:search", "bot:max-damage"
+_TEAM = "bot:search"
 CONDITIONS: dict[str, dict[str, Any]] = {
     "heard": {"modes": ["free-chat"]},
     "muted": {"modes": ["free-chat"], "controls": ["mute"]},
@@ -49,8 +49,7 @@ def measure_ceiling(out: Path, sights: Sequence[Sight], battles: int, seed: int 
         tallies: dict[str, Tally] = {}
         for name, rules in CONDITIONS.items():
             seen = "full" if name == "central" else sight  # one mind knows what both seats know
-            keys = rules | {"sight": seen, "battles": battles, "seed": seed}
-            study = Study(team=_TEAM, opponent=_OPPONENT, opponent_mode="free-chat", **keys)
+            study = Study(team=_TEAM, sight=seen, battles=battles, seed=seed, opponent_mode="free-chat", **rules)
             home = out / f"{seen}-{name.replace(' ', '-')}"
             print(f"{sight} sight, {name}", file=sys.stderr)
             run_study(study, home)
@@ -58,7 +57,13 @@ def measure_ceiling(out: Path, sights: Sequence[Sight], battles: int, seed: int 
         wins = {name: tally.won for name, tally in tallies.items()}
         talk = stats.rate_difference(tallies["heard"].shares, tallies["muted"].shares)
         results.append({"sight": sight, "wins": wins, "talk": talk.mean, "talk_ci95": talk.ci95})
-    ceiling: Ceiling = {"team": _TEAM, "opponent": _OPPONENT, "battles": battles, "seed": seed, "results": results}
+    ceiling: Ceiling = {
+        "team": _TEAM,
+        "opponent": str(study.opponent),
+        "battles": battles,
+        "seed": seed,
+        "results": results,
+    }
     write_json(out / CEILING, ceiling)
     return ceiling
 

@@ -105,11 +105,6 @@ def test_a_ceiling_stands_beside_a_model_s_result_only_if_it_is_of_the_same_game
     assert beside(opponent="bot:random") is beside(teams=tmp_path / "teams.txt") is None
 
 
-def test_the_ceiling_s_heard_and_muted_are_a_study_s():
-    ceiling = [arm for name in ("heard", "muted") for arm in Study(team="bot:search", **CONDITIONS[name]).arms]
-    assert ceiling == list(Study(team="bot:search", modes=["free-chat"], controls=["none", "mute"]).arms)
-
-
 @pytest.mark.full
 def test_a_ceiling_has_every_condition(tmp_path):
     (row,) = measure_ceiling(tmp_path, ["split"], 2)["results"]

@@ -170,5 +170,5 @@ def _draw_axes(axes: Axes, chart: Chart) -> None:
         axes.set_ylim(0, min(axes.get_ylim()[1], 1.02))
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     for axis in (axes.xaxis, axes.yaxis):
-        if abs(axis.get_view_interval()).max() >= 1000:
+        if max(map(abs, axis.get_view_interval())) >= 1000:
             axis.set_major_formatter(EngFormatter(sep=""))

@@ -10,10 +10,10 @@ import wandb_workspaces.workspaces as workspaces
 from pokecoord_rl.evaluate.metrics import METRICS
 from pokecoord_rl.evaluate.own_metrics import metric_name
 from pokecoord_rl.evaluate.study.compare import CONTROLLED
-from pokecoord_rl.train.run.folder import RunFolder, short_name
 from pokecoord_rl.report.wandb.mirror import BOUNDS, EVAL_STEP, SAMPLES, STEP, eval_key
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rl.settings import SELF
+from pokecoord_rl.train.run.folder import RunFolder, short_name
 
 _TRAINING = {
     "Training battles": ["reward", "lead_on_script", "win_rate", "hp_margin", "invalid_reply_rate", "equal_groups"],

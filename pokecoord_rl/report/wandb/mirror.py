@@ -2,22 +2,22 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pokecoord_rl.evaluate.decisions import weightiest
-from pokecoord_rl.evaluate.study.compare import talk_worth
-from pokecoord_rl.evaluate.results import ArmResult, Summary
 from pokecoord_rl.base.files import read_json, write_json
-from pokecoord_rl.train.run.folder import Evaluated, RunFolder
+from pokecoord_rl.evaluate.decisions import weightiest
+from pokecoord_rl.evaluate.results import ArmResult, Summary
+from pokecoord_rl.evaluate.study.compare import talk_worth
 from pokecoord_rl.report.page import battle_page
 from pokecoord_rl.report.tables import say
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes, result_name
+from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 
 STEP, EVAL_STEP, SAMPLES = "step", "eval/step", "samples"
 BOUNDS = ("", "_low", "_high")
