@@ -6,8 +6,6 @@ The names in `__all__` are the public interface. They load on first use, so that
 from importlib import import_module
 from typing import Any
 
-from pokecoord_rl.released import Outcome
-
 _HOMES = {
     "BattleEnv": "game.env",
     "SeatEnv": "players.seat_env",
@@ -30,7 +28,6 @@ __all__ = [
     "Episode",
     "Group",
     "Observation",
-    "Outcome",
     "PokecoordError",
     "SeatEnv",
     "Study",

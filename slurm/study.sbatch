@@ -29,7 +29,7 @@ for word; do
             ((${#server_urls[@]} < ${#nodes[@]})) || fail "Each vllm: model needs a node. Raise sbatch's --nodes."
             export OPENAI_API_KEY=${OPENAI_API_KEY:-$(new_key)}
             export VLLM_API_KEY=$OPENAI_API_KEY
-            serving=$(python slurm/study_flags.py "${word#vllm:}")
+            serving=$(pokecoord setup --vllm-flags "${word#vllm:}")
             read -ra vllm_flags <<<"$serving"
             start_server "${nodes[${#server_urls[@]}]}" "${word#vllm:}" "${vllm_flags[@]}"
             served[$word]=openai:${word#vllm:}@${server_urls[-1]}/v1

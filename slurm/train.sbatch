@@ -35,8 +35,12 @@ machines=$((${#nodes[@]} - vllm_nodes))
 [[ $vllm_gpus =~ ^(|0|[1-9][0-9]*)$ ]] || fail "--vllm-gpus takes a number, not $vllm_gpus."
 [[ ! $vllm_gpus ]] || overrides+=(--vllm.start true)
 
-facts=$(python slurm/recipe_facts.py "$recipe" "${overrides[@]}")
-{ read -r stop_file && read -r last_card && read -r base_model && read -r starts_vllm && read -ra vllm_flags; } <<<"$facts"
+facts=$(pokecoord train --for-job --config "$recipe" "${overrides[@]}")
+fact() {
+    sed -n "s/^$1=//p" <<<"$facts"
+}
+stop_file=$(fact stop_file) last_card=$(fact last_card) base_model=$(fact base_model) starts_vllm=$(fact starts_vllm)
+read -ra vllm_flags <<<"$(fact vllm_flags)"
 
 processes=$((machines * gpus_per_node))
 if [[ $starts_vllm ]] && ((!vllm_nodes)); then

@@ -34,7 +34,9 @@ def test_rows_give_the_gradient_of_padded_calls():
 
 
 def test_forked_turns_give_the_gradient_of_stock_trl(tmp_path):
-    recipe = load_recipe(tiny_recipe(save_tiny(tmp_path / "model"), tmp_path / "run", num_generations=4))
+    keys = tiny_recipe(save_tiny(tmp_path / "model"), tmp_path / "run", num_generations=4)
+    blind = {"mode": "one-message", "sight": "blind", "style.wording": "facts", "sampling.constrained": True}
+    recipe = load_recipe(keys, blind | {"credit": "call", "starts": {"script": "all-round", "share": 1}})
     (row,) = peers.trl(recipe, 1)
     assert 0 < float(row["what"].removesuffix(")").split()[-1]) < 1e-4
 

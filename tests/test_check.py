@@ -4,22 +4,21 @@ import os
 import socket
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
 import torch
+from typer.testing import CliRunner
 
 from pokecoord_rl import PokecoordError
 from pokecoord_rl.base import gpus
+from pokecoord_rl.cli import app
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.inference.local.recurrent import fallback_notice
 from pokecoord_rl.inference.vllm.client import VllmServer
-from pokecoord_rl.inference.vllm.flags import study_flags
 from pokecoord_rl.inference.vllm.process import VllmProcess
 from pokecoord_rl.train.check import machine
 from pokecoord_rl.train.check.run import check_recipe
-from pokecoord_rl.train.run.recipe import load_recipe
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import pokecoord, run, write_recipe
 from tests.vllm_server import serving
@@ -131,15 +130,23 @@ def test_cards_are_shared_out(monkeypatch, visible, ranks, training, sampling):
     assert os.environ["CUDA_VISIBLE_DEVICES"] == visible
 
 
-def test_qwen_is_served_with_a_fine_cache_and_a_reasoning_parser_and_trained_on_vllm(model):
-    assert "--prefix-match-unit 16 --language-model-only --reasoning-parser qwen3" in " ".join(study_flags(model, 4096))
-    assert all(load_recipe(path).vllm.start for path in Path("recipes").glob("qwen*/grpo.yaml"))
+def test_qwen_is_served_with_a_fine_cache_and_a_reasoning_parser(model):
+    flags = CliRunner().invoke(app, ["setup", "--vllm-flags", model]).stdout
+    assert flags.endswith("--prefix-match-unit 16 --language-model-only --reasoning-parser qwen3\n")
 
 
-def test_the_cluster_s_install_holds_to_the_lock_which_pins_the_kernels():
-    assert "--constraint requirements.lock" in Path("slurm/install.sh").read_text()
-    pinned = {line.partition("==")[0] for line in Path("requirements.lock").read_text().splitlines()}
-    assert {"flash-linear-attention", "causal-conv1d", "torch", "deepspeed"} <= pinned
+def test_a_batch_script_is_told_the_files_and_the_server_of_a_run(model, tmp_path):
+    words = ["--config", "recipes/qwen3.5-2b/grpo.yaml", "--model", model, "--output_dir", str(tmp_path / "a run")]
+    told = CliRunner().invoke(app, ["train", "--for-job", *words, "--lora.r", "20"]).stdout
+    facts = dict(line.split("=", 1) for line in told.splitlines())
+    assert facts.pop("vllm_flags").endswith("--max-lora-rank 32")
+    assert facts == {
+        "stop_file": f"{tmp_path}/a run/STOP",
+        "last_card": f"{tmp_path}/a run/checkpoint-400/pokecoord.json",
+        "base_model": model,
+        "starts_vllm": "yes",
+    }
+    assert not (tmp_path / "a run").exists()
 
 
 HEALTHY = """

@@ -8,7 +8,7 @@ from pokecoord_rl.base.config import parse_overrides, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.players.specs import parse_spec
-from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+from pokecoord_rl.train.run.recipe import RecipeKeys, load_recipe
 from tests.evaluate.studies import COMMAND
 
 PLAIN = "model: nano\noutput_dir: out\n"
@@ -18,7 +18,7 @@ PLAIN = "model: nano\noutput_dir: out\n"
 def load(tmp_path):
     def recipe(text, *flags):
         (tmp_path / "recipe.yaml").write_text(text)
-        return load_recipe(tmp_path / "recipe.yaml", parse_overrides(flags, Recipe))
+        return load_recipe(tmp_path / "recipe.yaml", parse_overrides(flags, RecipeKeys))
 
     return recipe
 
@@ -26,7 +26,7 @@ def load(tmp_path):
 def test_a_tilde_is_home(load, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     recipe = load("model: ~/model\noutput_dir: ~/runs/a\nteams: ~/teams.txt")
-    assert [recipe.model, recipe.output_dir, recipe.teams] == [
+    assert [recipe.model, recipe.trainer.output_dir, recipe.game.teams] == [
         f"{tmp_path}/{n}" for n in ("model", "runs/a", "teams.txt")
     ]
     (tmp_path / "model").mkdir()
@@ -53,17 +53,40 @@ def test_a_setting_reads_as_peft_and_trl_read_it(load, theirs, ours):
 
 @pytest.mark.parametrize("text", ["2026_01", "007", "1.10", "1e3", "true", "2026-12-27", "0x1f"])
 def test_a_text_setting_stays_text(load, text):
-    assert load(PLAIN, "--output_dir", text).output_dir == text
+    assert load(PLAIN, "--output_dir", text).trainer.output_dir == text
     assert load(f"model: nano\noutput_dir: {text}\nwarm_start:\n  records: {text}").warm_start.records == text
 
 
 def test_a_flag_can_still_clear_or_quote_a_text_setting(load):
     recipe = load(PLAIN + "teams: a.txt", "--teams", "null", "--model", '"a b"', "--output_dir=run #1: [a")
-    assert (recipe.teams, recipe.model, recipe.output_dir) == (None, "a b", "run #1: [a")
+    assert (recipe.game.teams, recipe.model, recipe.trainer.output_dir) == (None, "a b", "run #1: [a")
 
 
 def test_prose_may_hold_any_character(load):
-    assert "\u00a0“Hi”" in load(PLAIN + "system:\n  text: |\n    Rule:\u00a0“Hi”\n    “Go”\nseed: 1").system.text
+    assert "\u00a0“Hi”" in load(PLAIN + "system:\n  text: |\n    Rule:\u00a0“Hi”\n    “Go”\nseed: 1").game.system.text
+
+
+def test_a_bare_recipe_credits_single_turns_by_the_value_model(load):
+    best = "credit: turn\nforks: {turns: 1, script: all-round, lucks: 4}\nreward: {win: 1, value_model: builtin}"
+    assert load(PLAIN) == load(PLAIN + best)
+
+
+def leaves(keys, prefix=""):
+    for key, value in keys.items():
+        is_section = isinstance(value, dict) and value and key not in ("opponents", "partners")
+        yield from leaves(value, f"{prefix}{key}.") if is_section else [(prefix + key, value)]
+
+
+def test_a_default_that_is_spelt_out_changes_nothing(load):
+    bare = load(PLAIN)
+    for key, default in leaves(bare.model_dump()):
+        assert load_recipe({"model": "nano", "output_dir": "out"}, {key: default}) == bare, key
+
+
+@pytest.mark.parametrize("reward", ["{hp_margin: 1}", "{win: 0}", "{function: 'a:b'}"])
+def test_only_value_model_itself_drops_the_value_model(load, reward):
+    assert load(f"{PLAIN}reward: {reward}").groups.reward.value_model == "builtin"
+    assert load(f"{PLAIN}reward: {reward}", "--reward.value_model", "null").groups.reward.value_model is None
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))

@@ -19,9 +19,10 @@ from pokecoord_rl.base.gpus import share_out
 from pokecoord_rl.bench.timing import Line, line, timed
 from pokecoord_rl.bench.training import take_gradient
 from pokecoord_rl.game.prompts.compose import compose
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.inference.local.model import LocalModel, load_model
-from pokecoord_rl.inference.model import Model
+from pokecoord_rl.inference.local.model import LocalModel
+from pokecoord_rl.inference.model import Model, Sampling
 from pokecoord_rl.inference.vllm.client import VllmModel, VllmServer
 from pokecoord_rl.inference.vllm.process import VllmProcess
 from pokecoord_rl.players.bots import SCRIPTS
@@ -30,9 +31,11 @@ from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.credit import find_rule
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.rollout.concurrency import together
-from pokecoord_rl.train.run.recipe import Recipe
-from pokecoord_rl.train.trainer.adapter import with_adapter
+from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+from pokecoord_rl.train.run.serving import serving
+from pokecoord_rl.train.trainer.adapter import load_trainable, with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.sources import InProcess
 from pokecoord_rl.types import Credit, Observation, Reply, Tokens
 
@@ -43,37 +46,39 @@ _TEACHERS = {"facts": "random", "brief": "novice", "compact": "babbler", "full":
 class _Explorer:
     """Replies at random, so that versions of a turn share no more than an untrained policy's do."""
 
-    recipe: Recipe
+    style: Style
     chat: Chat
 
     async def reply(self, obs: Observation) -> Reply:
-        style = self.recipe.style
+        style = self.style
         prompt, ids = compose(obs, style), self.chat.completion(SCRIPTS[_TEACHERS[style.wording]](obs, style.hints))
         return self.chat.reply(prompt, Tokens(self.chat.encode(prompt).ids, ids, (0.0,) * len(ids)))
 
 
 def _forked_draws(recipe: Recipe, tokenizer: Any, draws: int) -> list[list[Credit]]:
-    policy = dict.fromkeys(get_args(Place), _Explorer(recipe, Chat(tokenizer, recipe.sampling.thinking)))
-    with RolloutCollector(recipe) as collector:
+    policy = dict.fromkeys(
+        get_args(Place), _Explorer(recipe.game.style, Chat(tokenizer, recipe.game.sampling.thinking))
+    )
+    with RolloutCollector(recipe.game, recipe.groups) as collector:
         collector.load_players()
         groups = [collector.group(number, policy) for number in range(draws)]
-        played = asyncio.run(together(map(find_rule(recipe.credit), groups)))
+        played = asyncio.run(together(map(find_rule(recipe.groups.credit), groups)))
     return [[credit for comparison in comparisons for credit in comparison] for comparisons in played]
 
 
 def _load(recipe: Recipe) -> tuple[Any, Any]:
-    model, tokenizer = load_model(recipe.model, torch.bfloat16 if recipe.bf16 else torch.float32, trainable=True)
+    model, tokenizer = load_trainable(recipe.model, recipe.trainer.bf16)
     return model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer
 
 
-def trainers(model: Any, tokenizer: Any, recipe: Recipe) -> tuple[GRPOTrainer, RowTrainer]:
+def trainers(model: Any, tokenizer: Any, settings: TrainerSettings) -> tuple[GRPOTrainer, RowTrainer]:
     """Both on the one model, with a ratio of 1 to the sampler whatever the samples say."""
-    arguments, model = grpo_config(recipe), with_adapter(model, recipe)
+    arguments, model = grpo_config(settings), with_adapter(model, settings)
     prompts = Dataset.from_dict({"prompt": [""] * 2})
     stock = GRPOTrainer(model, lambda **_: [], arguments, prompts, processing_class=tokenizer)
-    ours = _OnPolicy(model, tokenizer, arguments, recipe, InProcess(lambda *_: []))
+    ours = _OnPolicy(model, tokenizer, arguments, settings, InProcess(lambda *_: []))
     stock.current_gradient_accumulation_steps = ours.current_gradient_accumulation_steps = 1
-    if recipe.gradient_checkpointing:
+    if settings.gradient_checkpointing:
         model.activation_checkpointing_enable()
     return stock, ours
 
@@ -111,10 +116,9 @@ def with_our_trainer(trainer: RowTrainer, samples: Sequence[Sample]) -> torch.Te
 def trl(recipe: Recipe, repeats: int) -> Iterator[Line]:
     """Each repeat is one draw. The KL term is left out of both, and so is a constraint, which stock TRL lacks."""
     with tempfile.TemporaryDirectory() as scratch:
-        free = recipe.sampling.model_copy(update={"constrained": False})
-        recipe = recipe.model_copy(update={"output_dir": scratch, "beta": 0, "sampling": free})
+        recipe = load_recipe(recipe.model_dump(), {"output_dir": scratch, "beta": 0, "sampling.constrained": False})
         model, tokenizer = _load(recipe)
-        stock, ours = trainers(model, tokenizer, recipe)
+        stock, ours = trainers(model, tokenizer, recipe.trainer)
     draws = [
         [Sample(call.reply.tokens, advantage) for calls, advantage in credits for call in calls if call.reply.tokens]
         for credits in _forked_draws(recipe, tokenizer, repeats)
@@ -122,35 +126,37 @@ def trl(recipe: Recipe, repeats: int) -> Iterator[Line]:
     with_our_trainer(ours, draws[0][:1])  # the first pass is slow
     times, gaps = [], []
     for samples in draws:
-        plain, plain_seconds = timed(partial(with_stock_trl, stock, samples, recipe.batch_tokens))
+        plain, plain_seconds = timed(partial(with_stock_trl, stock, samples, recipe.trainer.batch_tokens))
         own, our_seconds = timed(partial(with_our_trainer, ours, samples))
         times.append((plain_seconds, our_seconds))
         gaps.append(float(torch.dist(own, plain) / plain.norm().clamp(min=1e-12)))
-    if max(gaps) > (0.1 if recipe.bf16 else 0.01):
+    if max(gaps) > (0.1 if recipe.trainer.bf16 else 0.01):
         raise PokecoordError(f"Our gradient differs from stock TRL's by {max(gaps):.1%}.")
     yield line(
         f"Training on a draw's forked turns, against stock TRL (gradients within {max(gaps):.0e})", "s", times, 4
     )
 
 
-def _seconds_a_reply(model: Model, recipe: Recipe, credits: Sequence[Credit]) -> float:
+def _seconds_a_reply(model: Model, sampling: Sampling, credits: Sequence[Credit]) -> float:
     prompts = [call.reply.asked for credit in credits for call in credit.calls if call.reply.prompt]
-    replies = (model.complete(prompt, recipe.sampling, seed) for seed, prompt in enumerate(prompts))
+    replies = (model.complete(prompt, sampling, seed) for seed, prompt in enumerate(prompts))
     return timed(lambda: asyncio.run(together(replies)))[1] / len(prompts)
 
 
 def vllm(recipe: Recipe, repeats: int) -> Iterator[Line]:
     """Each repeat is one step's prompts, all asked at once of the model without an adapter."""
-    (model, tokenizer), size = _load(recipe), recipe.draws_per_step
+    (model, tokenizer), size = _load(recipe), recipe.groups.draws_per_step
     draws, local = _forked_draws(recipe, tokenizer, 1 + repeats * size), LocalModel(model.eval(), tokenizer)
     steps = [draws[0][:1], *([c for own in draws[1 + n * size :][:size] for c in own] for n in range(repeats))]
     cards = share_out(1)
-    flags = recipe.vllm_flags() + ["--gpu-memory-utilization", str(recipe.vllm.shared_card)] * cards.shared
+    flags, sampling = serving(recipe.model, recipe.game, recipe.trainer, cards.shared).flags, recipe.game.sampling
     with (
         tempfile.TemporaryDirectory() as scratch,
         VllmProcess(recipe.model, flags, cards.sampling, Path(scratch) / "vllm.log") as process,
-        closing(VllmServer(process.url, recipe.vllm.concurrency, key=process.key)) as server,
+        closing(VllmServer(process.url, recipe.trainer.vllm.concurrency, key=process.key)) as server,
     ):
-        served = VllmModel(server, recipe.model, local.chat(recipe.sampling.thinking))
-        _warm_up, *times = [(_seconds_a_reply(served, recipe, s), _seconds_a_reply(local, recipe, s)) for s in steps]
+        served = VllmModel(server, recipe.model, local.chat(sampling.thinking))
+        _warm_up, *times = [
+            (_seconds_a_reply(served, sampling, s), _seconds_a_reply(local, sampling, s)) for s in steps
+        ]
     yield line("A reply from the sampler in process, against vLLM", "s", times, 1)

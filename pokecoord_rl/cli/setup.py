@@ -11,6 +11,7 @@ from pokecoord_rl.base.errors import PokecoordError
 
 app = typer.Typer()
 
+_STUDY_CONTEXT = 32_768
 _OTHER_FORMATS = ["*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack", "*.pth", "runs/*"]
 
 
@@ -23,12 +24,10 @@ def _models_of(path: Path) -> Iterator[str]:
 
     values = read_recipe(path)
     if "team" in values:
-        study = validate(Study, values)
-        specs = [study.team, study.partner, study.opponent]
+        specs = validate(Study, values).seating.players
     else:
         recipe = validate(Recipe, values)
-        specs = [*recipe.opponents, *recipe.partners, *recipe.evaluation.opponents, *recipe.evaluation.strangers]
-        specs.append(recipe.warm_start.teacher if recipe.warm_start else None)
+        specs = [*recipe.game.seating.players, *recipe.stage_players]
         if recipe.model != NANO:
             yield recipe.model
     yield from (spec.removeprefix("hf:") for spec in specs if isinstance(spec, str) and spec.startswith("hf:"))
@@ -55,10 +54,19 @@ def _fetch(model: str) -> str:
 def setup(
     config: Annotated[list[Path] | None, Option(help="A recipe whose models to download. Repeatable.")] = None,
     model: Annotated[list[str] | None, Option(help="Another model, such as one to serve. Repeatable.")] = None,
+    vllm_flags: Annotated[
+        str | None, Option(metavar="MODEL", help="Only print the flags of `vllm serve` for a study of this model.")
+    ] = None,
 ) -> None:
     """Install the simulator and download models, for jobs on nodes without internet."""
+    from pokecoord_rl.inference.vllm.flags import study_flags
     from pokecoord_rl.sim.install import find_node, install
 
+    if vllm_flags:
+        if config or model:
+            raise PokecoordError("--vllm-flags downloads nothing, so give --config and --model in a call of their own.")
+        typer.echo(" ".join(study_flags(vllm_flags, _STUDY_CONTEXT)))
+        return
     models = dict.fromkeys([*(name for path in config or () for name in _models_of(path)), *(model or ())])
     typer.echo(f"Node is {find_node()}")
     typer.echo(f"Showdown is in {install()}")

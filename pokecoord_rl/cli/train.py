@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -12,6 +12,22 @@ from pokecoord_rl.cli.study import WITH_OVERRIDES, Metrics, System, Template, gi
 app = typer.Typer()
 
 Config = Annotated[Path, Option(help="A YAML recipe. Any of its keys can follow as `--KEY VALUE`.")]
+
+
+def _print_for_job(config: Path, overrides: dict[str, Any]) -> None:
+    from pokecoord_rl.inference.checkpoints import CARD
+    from pokecoord_rl.train.nano.settings import NANO
+    from pokecoord_rl.train.run.folder import open_run
+    from pokecoord_rl.train.run.serving import serving
+
+    recipe, folder, _ = open_run(config, overrides)
+    folder.check(recipe)
+    base, flags = (NANO, []) if recipe.model == NANO else serving(recipe.model, recipe.game, recipe.trainer)
+    typer.echo(f"stop_file={folder.stop_file}")
+    typer.echo(f"last_card={folder.checkpoint(recipe.max_steps) / CARD}")
+    typer.echo(f"base_model={base}")
+    typer.echo(f"starts_vllm={'yes' * recipe.trainer.vllm.starts_own}")
+    typer.echo(f"vllm_flags={' '.join(flags)}")
 
 
 @app.command(context_settings=WITH_OVERRIDES)
@@ -26,18 +42,26 @@ def train(
     nodes: Annotated[int, Option(min=1, help="For --dry-run: the nodes that they are on.")] = 1,
     card_gb: Annotated[float, Option(min=0.001, help="For --dry-run: a card's memory. A 40 GB A100 has 42.")] = 42,
     zero: Annotated[int, Option(min=0, max=3, help="For --dry-run: the ZeRO stage.")] = 0,
+    for_job: Annotated[
+        bool, Option("--for-job", help="Check the recipe, and print what a batch script needs as NAME=VALUE lines.")
+    ] = False,
 ) -> None:
     """Train a team by GRPO with LoRA, and re-evaluate its checkpoints. The same command resumes."""
     from pokecoord_rl.base.config import parse_overrides
     from pokecoord_rl.cli.training import run_training
     from pokecoord_rl.report.training import print_dry_run, print_outcome
-    from pokecoord_rl.train.run.checks import checked_run
-    from pokecoord_rl.train.run.folder import RunFolder
-    from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+    from pokecoord_rl.train.run.checks import check_inputs
+    from pokecoord_rl.train.run.folder import RunFolder, open_run
+    from pokecoord_rl.train.run.recipe import RecipeKeys
 
-    overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args, Recipe)
+    overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args, RecipeKeys)
+    if for_job:
+        _print_for_job(config, overrides)
+        return
     if dry_run:
-        recipe, _, collector = checked_run(load_recipe(config, overrides))
+        recipe, run, _ = open_run(config, overrides)
+        run.check(recipe)
+        collector = check_inputs(recipe)
         from pokecoord_rl.train.check.dry_run import estimate
         from pokecoord_rl.train.check.footprint import Hardware
 

@@ -1,5 +1,7 @@
 """`pokecoord train`, as a function."""
 
+import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,15 +9,18 @@ from typing import Any
 from pokecoord_rl.base.gpus import kept_for_training
 from pokecoord_rl.inference.vllm.process import find_vllm
 from pokecoord_rl.report.training import Progress
-from pokecoord_rl.train.run.checks import checked_run
-from pokecoord_rl.train.run.recipe import load_recipe
+from pokecoord_rl.train.run.checks import check_inputs
+from pokecoord_rl.train.run.folder import open_run
 
 
 def run_training(recipe: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> Path:
     """Trains or resumes, and returns the run's folder. `recipe` is a file or its keys; `overrides` has dotted keys."""
-    checked, folder, collector = checked_run(load_recipe(recipe, overrides))
-    with collector, kept_for_training() as cards:
-        if checked.vllm.starts_own:
+    checked, folder, kept = open_run(recipe, overrides)
+    folder.check(checked)
+    with check_inputs(checked) as collector, kept_for_training() as cards:
+        if kept and os.environ.get("RANK", "0") == "0":
+            print(f"{folder.path} goes on with its own settings: its {'; '.join(kept)}.", file=sys.stderr)
+        if checked.trainer.vllm.starts_own:
             find_vllm()
         from pokecoord_rl.train.run.stages import train  # bad input has been refused before torch loads
 

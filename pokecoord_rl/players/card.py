@@ -1,13 +1,14 @@
 """What a checkpoint remembers of how it is to be played."""
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, field_serializer, field_validator
 
 from pokecoord_rl.base.config import Settings, validate
-from pokecoord_rl.base.files import read_json
-from pokecoord_rl.game.settings import PROMPT_VERSION, Mode, Sight, Style, Talk
+from pokecoord_rl.base.files import read_json, write_json
+from pokecoord_rl.game.settings import PROMPT_VERSION, Mode, Sight, Style, Talk, TeamRules
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.model import Sampling
 
@@ -35,6 +36,19 @@ class Card(Manner):
     """None if it was as the mode has it."""
     talk: Talk = Talk()
 
+    @classmethod
+    def of(cls, rules: TeamRules, first: Manner, second: Manner) -> Self:
+        return cls(
+            style=first.style,
+            sampling=first.sampling,
+            prompt_version=first.style.prompt_version,
+            sight=rules.sight,
+            second=second if second != first else None,
+            mode=rules.mode,
+            announce=None if rules.announces == rules.talk.announce_choice else rules.announces,
+            talk=rules.changes,
+        )
+
     @field_validator("talk")
     @classmethod
     def _names_no_code(cls, talk: Talk) -> Talk:
@@ -44,6 +58,14 @@ class Card(Manner):
     @field_serializer("talk")
     def _only_what_was_changed(self, talk: Talk) -> dict[str, Any]:
         return talk.model_dump(exclude_none=True)
+
+
+def write_card(folder: Path, card: Card, base: str | None) -> None:
+    if base and Path(base).is_dir():
+        # A base inside the run folder is named relatively, so that the folder can be moved.
+        inside = Path(base).resolve().is_relative_to(folder.resolve().parent)
+        base = os.path.relpath(Path(base).resolve(), folder.resolve()) if inside else str(Path(base).resolve())
+    write_json(folder / CARD, card.model_copy(update={"base": base}).model_dump())
 
 
 def read_card(model: str) -> Card | None:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from pokecoord_rl.base.config import Settings
 from pokecoord_rl.base.plugins import Function, TextFile, function_identity
@@ -43,24 +43,25 @@ class Seats(Settings):
     opponent: Seat = Seat()
 
 
+def _one_needs_no_list(given: object) -> object:
+    return [given] if isinstance(given, str) or callable(given) else given
+
+
 class OwnParts(Settings):
     system: TextFile | None = None
     template: TextFile | None = None
     """`system` and `template` are for the team's two seats, and not for the opponent."""
     talk: Talk = Talk()
     seats: Seats = Seats()
-    metrics: list[Function] = Field(default_factory=list)
+    metrics: Annotated[list[Function], BeforeValidator(_one_needs_no_list)] = Field(default_factory=list)
 
-    @field_validator("metrics", mode="before")
-    @classmethod
-    def _one_needs_no_list(cls, given: object) -> object:
-        return [given] if isinstance(given, str) or callable(given) else given
+    def seats_by_place(self) -> dict[Place, Seat]:
+        def of_team(own: Seat) -> Seat:
+            texts = {"system": own.system or self.system, "template": own.template or self.template}
+            return own.model_copy(update=texts)
 
-    def seat(self, place: Place) -> Seat:
-        own: Seat = getattr(self.seats, place)
-        if place == "opponent":
-            return own
-        return own.model_copy(update={"system": own.system or self.system, "template": own.template or self.template})
+        first, second = of_team(self.seats.first), of_team(self.seats.second)
+        return {"first": first, "second": second, "opponent": self.seats.opponent}
 
     def require_used(self, modes: Collection[Mode]) -> None:
         """A setting that no mode would read is a mistake, and the run would pass for a test of it."""

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
+from pokecoord_rl.base.plugins import Named
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.puzzles.scoring import read_training_puzzles
 from pokecoord_rl.game.settings import TeamRules
@@ -22,7 +23,7 @@ from pokecoord_rl.rl.figures import add_group, add_talk
 from pokecoord_rl.rl.group import Group
 from pokecoord_rl.rl.rewards import reward_function
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.rl.settings import PlaySettings
+from pokecoord_rl.rl.settings import GameSettings, GroupSettings
 from pokecoord_rl.rl.starts import scripted_start
 from pokecoord_rl.rl.talk_value import TalkTurn, talk_turns
 from pokecoord_rl.rollout.concurrency import together
@@ -43,12 +44,12 @@ Policy = Mapping[Place, Player]
 class RolloutCollector(ExitStack):
     """Everything that a recipe needs to play, but the policy. Making one checks all of it."""
 
-    def __init__(self, settings: PlaySettings, scorers: int = 1, talk_value: bool = True) -> None:
+    def __init__(self, game: GameSettings, settings: GroupSettings, scorers: int = 1, talk_value: bool = True) -> None:
         super().__init__()
-        self._settings = settings
+        self._game, self._settings, self._seating = game, settings, game.seating
         self._rule, self._reward = find_rule(settings.credit), reward_function(settings.reward)
-        self._own_metrics, self._manners = OwnMetrics(settings.metrics), settings.manners()
-        self._specs = settings.other_players()
+        self._own_metrics, self._manners = OwnMetrics(game.metrics), game.manners
+        self._specs = self._seating.others()
         puzzles = settings.starts and settings.starts.puzzles
         self._puzzles = read_training_puzzles(Path(puzzles)) if puzzles else []
         value_model = read_value_model(settings.reward.value_model) if settings.reward.value_model else None
@@ -56,23 +57,25 @@ class RolloutCollector(ExitStack):
         judged = self._playout._replace(value_model=value_model or read_value_model())
         self._talk_playout = judged if talk_value else None
         self.worker, self._scorer = self.enter_context(Worker()), self.enter_context(Scorer(scorers))
-        self.pool = tuple(read_teams(self.worker, Path(settings.teams))) if settings.teams else ()
-        self._others: dict[tuple[Place, str], Player] = {}
+        self.pool = tuple(read_teams(self.worker, Path(game.teams))) if game.teams else ()
+        self._others: dict[tuple[Place, Named], Player] = {}
 
     def load_players(self) -> None:
         roster = Roster()
         self._others = {key: roster.player(spec) for key, spec in self._specs.items()}
 
     def group(self, number: int, policy: Policy) -> Group:
-        settings = self._settings
-        draw, side = Draw("train", settings.seed, number, self.pool), number % 2
+        game, settings = self._game, self._settings
+        draw, side = Draw("train", game.seed, number, self.pool), number % 2
         rng = random.Random(draw.derive("mix"))
 
-        def pick(place: Place, weights: Mapping[str, float]) -> Player | None:
+        def pick(place: Place) -> Player | None:
             """None stands for the policy."""
-            return self._others.get((place, rng.choices(list(weights), list(weights.values()))[0]))
+            entrants = self._seating.entrants[place]
+            (picked,) = rng.choices(entrants, [entrant.weight for entrant in entrants])
+            return self._others.get((place, picked.player))
 
-        foe, partner = pick("opponent", settings.opponents), pick("second", settings.partners)
+        foe, partner = pick("opponent"), pick("second")
         starts = settings.starts if settings.starts and rng.random() < settings.starts.share else None
         if starts is None:
             inputs: Sequence[str] = draw.inputs(self.worker, side)
@@ -81,14 +84,14 @@ class RolloutCollector(ExitStack):
         else:
             puzzle = rng.choice(self._puzzles)
             inputs, side = puzzle.input_log(self.worker), puzzle.side
-        foe_rules = TeamRules(settings.mode) if foe else settings.rules
+        foe_rules = TeamRules(game.mode) if foe else game.rules
         return Group(
             worker=self.worker,
             scorer=self._scorer,
             draw=number,
             inputs=inputs,
             side=side,
-            team=Lineup(policy["first"], partner or policy["second"], settings.rules),
+            team=Lineup(policy["first"], partner or policy["second"], game.rules),
             foes=Lineup(foe or policy["opponent"], foe or policy["opponent"], foe_rules),
             trained_seats=SIDES[side][: 1 if partner else 2],
             seed=draw.derive("calls"),

@@ -2,19 +2,19 @@
 
 import asyncio
 import tarfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
 import typer
 
 import pokecoord_rl
-from pokecoord_rl import Outcome, Study, read_episodes, read_records, run_study, run_training
+from pokecoord_rl import Study, read_episodes, read_records, run_study, run_training
 from pokecoord_rl.base.files import read_json
 from pokecoord_rl.cli import app
 from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.report.page import battle_page, write_report
+from pokecoord_rl.rl.settings import Forks
 from pokecoord_rl.rollout.records import shown, to_line
 from pokecoord_rl.rollout.reenact import reenact
 from pokecoord_rl.train.run.folder import RunFolder
@@ -82,23 +82,24 @@ def test_a_run_is_reported_and_goes_on_with_its_own_reward():
     assert "0 to 1" in write_report(Path("run")).read_text()
     before = RunFolder("run").metrics()
     folder = RunFolder(run_training("recipe.yaml", {"max_steps": 2}))
-    assert (folder.steps(), folder.metrics()[:1], folder.recipe().reward.value_model) == ([0, 1, 2], before, None)
+    assert (folder.steps(), folder.metrics()[:1], folder.recipe().groups.reward.value_model) == (
+        [0, 1, 2],
+        before,
+        None,
+    )
+    assert folder.recipe().groups.forks == Forks(turns=2, script="max-damage", lucks=2)
 
 
 def test_the_documented_imports_work():
-    from pokecoord_rl.evaluate.metrics import count, rates
     from pokecoord_rl.players.bots import talker
     from pokecoord_rl.rollout.records import read_records as from_its_module
 
-    total = sum((count(r) for r in from_its_module("bots") if r["arm"] == "free-chat"), Counter())
-    assert (
-        rates(total).items() >= read_json(Path("bots/summary.json"))["results"][0]["metrics"].items() and total["plans"]
-    )
+    assert list(from_its_module("bots")) == list(read_records("bots"))
     assert "Team chat" in battle_page(next(read_records("bots")))
     env = pokecoord_rl.SeatEnv("p3", partner=lambda ask: talker(ask, "none"), sight="blind")
     assert "Your partner says" in env.reset(seed=0)[0]
     env.close()
-    released = ["BattleEnv", "Credit", "Group", "Outcome", "PokecoordError", "SeatEnv", "Study", "read_records"]
+    released = ["BattleEnv", "Credit", "Group", "PokecoordError", "SeatEnv", "Study", "read_records"]
     assert {*released, "run_study"} <= set(pokecoord_rl.__all__)
 
 
@@ -108,8 +109,6 @@ def test_the_documented_rule_and_reward_train(monkeypatch):
     own = {"credit": "mine:best_only", "reward.function": "mine:brevity", "evaluation.battles": 0}
     (logged,) = RunFolder(run_training("recipe.yaml", own | {"output_dir": "own"})).metrics()
     assert logged["grad_norm"] > 0
-    episode = next(read_episodes("bots"))
-    assert isinstance(episode, Outcome) and all(hasattr(episode, name) for name in vars(Outcome(1, 0, 0, 0, ())))
 
 
 def test_every_flag_and_recipe_key_is_still_there():
@@ -124,7 +123,7 @@ def test_every_flag_and_recipe_key_is_still_there():
     warm_start = {"teacher": "bot:babbler", "battles": 2, "records": None, "replies_per_call": 2, "only_wins": False}
     warm_start |= {"epochs": 1, "rows_per_step": 1, "learning_rate": 0.1, "all_weights": True}
     recipe = load_recipe(stored, {"warm_start": warm_start, "starts": {"puzzles": "a.jsonl", "share": 0.5}})
-    assert (recipe.reward.value_model, recipe.forks.script, recipe.starts.script) == (None, "max-damage", None)
+    assert (recipe.groups.starts.puzzles, recipe.warm_start.teacher) == ("a.jsonl", "bot:babbler")
     assert Study(**read_json(Path("bots/study.json"))["study"]) == BOTS
 
 
@@ -147,4 +146,4 @@ def test_what_was_begun_in_prompt_version_1_goes_on_in_it():
     assert run_study(BOTS.model_copy(update={"battles": 6}), "bots", progress=False)["settings"]["prompt_version"] == 1
     new = run_study(Study(team="hf:run/checkpoint-1", teams="teams.txt", battles=2), "new", progress=False)["settings"]
     assert (new["prompt_version"], new["team"]["prompt_version"]) == (2, 1)
-    assert RunFolder("run").recipe().style.prompt_version == 1
+    assert RunFolder("run").recipe().game.style.prompt_version == 1

@@ -48,8 +48,10 @@ def collector(tmp_path):
             "\n".join(f"{n}\nAbility: Run Away\n- Splash\n- Extreme Speed" for n in team)
         )
         base = {"model": "nano", "output_dir": "unused", "teams": str(tmp_path / "teams.txt"), "num_generations": 6}
-        base |= {"reward": {"win": 0, "hp_margin": 1}, "forks": {"turns": 1, "lucks": 2}, "draws_per_step": 2}
-        made.append(RolloutCollector(validate(Recipe, base | keys)))
+        base |= {"credit": "battle", "reward": {"win": 0, "hp_margin": 1, "value_model": None}, "draws_per_step": 2}
+        base |= {"forks": {"turns": 1, "script": "max-damage", "lucks": 2}}
+        recipe = validate(Recipe, base | keys)
+        made.append(RolloutCollector(recipe.game, recipe.groups))
         made[-1].load_players()
         return made[-1]
 
@@ -101,15 +103,11 @@ def test_call_credit_judges_a_reply_by_itself_and_not_by_the_partners_luck(colle
 
 def test_the_default_reward_tells_versions_of_a_turn_apart(collector):
     keys = {"credit": "turn", "forks": {}, "teams": None, "draws_per_step": 1, "num_generations": 4}
-    default, spelt_out = (
-        figures(collector(reward=r, **keys).play([Scripted(None)], range(1))) for r in ({}, {"win": 1})
+    default, bare = (
+        figures(collector(reward=r, **keys).play([Scripted(None)], range(1)))
+        for r in ({"win": 1}, {"value_model": None})
     )
-    assert default["equal_groups"] < 0.3 < 0.5 < spelt_out["equal_groups"]
-
-
-@pytest.mark.parametrize("keys", [{"win": 1}, {"hp_margin": 1}, {"win": 0, "hp_margin": 1}, {"function": "a:b"}])
-def test_a_reward_that_is_spelt_out_gets_no_value_model_unasked(keys):
-    assert Reward(**keys).value_model is None
+    assert default["equal_groups"] < 0.3 < 0.5 < bare["equal_groups"]
 
 
 def test_an_unfinished_fork_is_worth_its_chance_of_winning():

@@ -52,7 +52,7 @@ def measure(script, rule="turn", draws=2, **keys):
         player.asked.clear()
         return await together(talk_turns(group, playout) for group in groups)
 
-    with RolloutCollector(recipe) as collector:
+    with RolloutCollector(recipe.game, recipe.groups) as collector:
         collector.load_players()
         groups = [collector.group(n, dict.fromkeys(("first", "second", "opponent"), player)) for n in range(draws)]
         return groups, [turn for own in asyncio.run(play(groups)) for turn in own], player.asked

@@ -158,7 +158,7 @@ def test_a_vllm_node_is_waited_for_and_stopped_and_checkpoints_are_evaluated_els
     watcher = cluster.submit("slurm/checkpoints.sbatch", folder.path)
     cluster.finish(job)
     assert not cluster.running("serve")
-    assert folder.recipe().vllm.servers == [f"http://127.0.0.1:{20001 + 2 * int(job)}"]
+    assert folder.recipe().trainer.vllm.servers == [f"http://127.0.0.1:{20001 + 2 * int(job)}"]
     assert folder.metrics()[0]["sampler_gap"] < 1e-4
     cluster.finish(watcher)
     assert [evaluated.step for evaluated in folder.evaluations()] == [0, 1]

@@ -9,9 +9,9 @@ from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.masks import Constraint, masks_of
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.train.trainer.adapter import with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.sources import InProcess, Played
 from pokecoord_rl.types import Replies, Tokens
 
@@ -49,17 +49,17 @@ class _Fixed(InProcess):
 def train(model, out, constrained=False):
     keys = {"max_steps": len(ROWS), "save_steps": 1, "learning_rate": 0.01, "max_grad_norm": 0, "batch_tokens": 30}
     keys |= {"epsilon": 0.999, "epsilon_high": 1000, "gradient_checkpointing": True, "lora": {"r": 4, "alpha": 8}}
-    recipe = Recipe(model=model, output_dir=str(out), sampling={"constrained": constrained}, **keys)
-    arguments = grpo_config(recipe)
+    settings = TrainerSettings(output_dir=str(out), sampling={"constrained": constrained}, **keys)
+    arguments = grpo_config(settings)
     arguments.optim = "sgd"
     policy, tokenizer = load_model(model, torch.float32)
-    policy, noise = with_adapter(policy, recipe), torch.Generator().manual_seed(0)
+    policy, noise = with_adapter(policy, settings), torch.Generator().manual_seed(0)
     for name, weight in policy.named_parameters():
         if "lora_" in name:  # with the usual B of zero, A would get no gradient
             weight.data.normal_(0, 0.05, generator=noise)
     if arguments.process_index == 0:
         policy.save_pretrained(Path(out) / "checkpoint-0")
-    trainer = RowTrainer(policy, tokenizer, arguments, recipe, _Fixed(None))
+    trainer = RowTrainer(policy, tokenizer, arguments, settings, _Fixed(None))
     if plugin := trainer.accelerator.state.deepspeed_plugin:  # or weights this small would never be gathered in step
         plugin.deepspeed_config["zero_optimization"]["stage3_param_persistence_threshold"] = 0
     trainer.train()

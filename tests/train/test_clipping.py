@@ -10,9 +10,9 @@ import torch
 from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.rl.rows import Sample
-from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.train.trainer.adapter import with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.types import Prompt, Tokens
 from tests.tiny import save_tiny
 
@@ -23,9 +23,9 @@ PROMPT, TOKEN = (5, 6, 7), 8
 def trainer(tmp_path_factory):
     home = tmp_path_factory.mktemp("clipping")
     lora = {"last_layers": 1, "target_modules": ["v_proj"]}
-    recipe = Recipe(model=save_tiny(home), output_dir=str(home / "run"), epsilon=0.2, epsilon_high=0.5, lora=lora)
-    model, tokenizer = load_model(recipe.model, torch.float32)
-    trainer = RowTrainer(with_adapter(model, recipe), tokenizer, grpo_config(recipe), recipe, None)
+    settings = TrainerSettings(output_dir=str(home / "run"), epsilon=0.2, epsilon_high=0.5, lora=lora)
+    model, tokenizer = load_model(save_tiny(home), torch.float32)
+    trainer = RowTrainer(with_adapter(model, settings), tokenizer, grpo_config(settings), settings, None)
     trainer.current_gradient_accumulation_steps = 1
     return trainer
 

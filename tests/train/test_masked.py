@@ -12,11 +12,11 @@ from pokecoord_rl.inference.grammar import grammar_of
 from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.masks import masks_of
 from pokecoord_rl.rl.rows import Merging, Sample, build_rows
-from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.train.trainer.adapter import with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
 from pokecoord_rl.train.trainer.packing import masked_head
 from pokecoord_rl.train.trainer.packing.forward import backbone_of, collate, score
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.types import Prompt, Replies, Tokens
 from tests.tiny import save_tiny
 
@@ -33,9 +33,9 @@ PROMPTS = [
 def trainer(request, tmp_path_factory):
     home = tmp_path_factory.mktemp("masked")
     sampling = {"constrained": True, "max_tokens": 8, "temperature": TEMPERATURE}
-    recipe = Recipe(model=save_tiny(home, request.param), output_dir=str(home / "run"), sampling=sampling, beta=0.1)
-    model, tokenizer = load_model(recipe.model, torch.float32)
-    trainer = RowTrainer(with_adapter(model, recipe), tokenizer, grpo_config(recipe), recipe, None)
+    settings = TrainerSettings(output_dir=str(home / "run"), sampling=sampling, beta=0.1)
+    model, tokenizer = load_model(save_tiny(home, request.param), torch.float32)
+    trainer = RowTrainer(with_adapter(model, settings), tokenizer, grpo_config(settings), settings, None)
     trainer.current_gradient_accumulation_steps = 1
     for name, weight in trainer.model.named_parameters():
         if "lora_B.default" in name:  # the reference stays the base model

@@ -17,9 +17,10 @@ from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.train.check.footprint import Hardware, memory, traffic
 from pokecoord_rl.train.nano.nano import build_tokenizer
-from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+from pokecoord_rl.train.run.recipe import load_recipe
 from pokecoord_rl.train.trainer.adapter import with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.sources import InProcess
 from pokecoord_rl.types import Tokens
 
@@ -58,9 +59,9 @@ def small_model(width=128, linear_head=64):
 
 @pytest.mark.parametrize(("width", "checkpointing"), [(128, False), (128, True), (256, True)])
 def test_a_dry_run_is_within_15_percent_of_the_peak_of_a_step(tmp_path, width, checkpointing):
-    recipe = Recipe(model="any", output_dir=str(tmp_path), gradient_checkpointing=checkpointing, batch_tokens=1024)
-    model = with_adapter(small_model(width, width // 2), recipe)
-    trainer = RowTrainer(model, build_tokenizer(), grpo_config(recipe), recipe, InProcess(None))
+    settings = TrainerSettings(output_dir=str(tmp_path), gradient_checkpointing=checkpointing, batch_tokens=1024)
+    model = with_adapter(small_model(width, width // 2), settings)
+    trainer = RowTrainer(model, build_tokenizer(), grpo_config(settings), settings, InProcess(None))
     if checkpointing:
         model.activation_checkpointing_enable()
     samples = [Sample(Tokens((row,) * 497, (1,) * 16, (-6.0,) * 16), 1) for row in range(2)]
@@ -69,7 +70,7 @@ def test_a_dry_run_is_within_15_percent_of_the_peak_of_a_step(tmp_path, width, c
         for _ in range(2):
             trainer.learn(model, samples)
             optimiser.step()
-    predicted = memory(model, recipe, 1024, ON_THE_CPU)["peak while training"]
+    predicted = memory(model, settings, 1024, ON_THE_CPU)["peak while training"]
     assert predicted == pytest.approx(tally.peak, rel=0.15)
 
 
@@ -85,14 +86,14 @@ def sample_all(model, budget):
 
 
 def test_sampling_slows_down_to_stay_in_its_budget_which_a_dry_run_knows(tmp_path):
-    recipe, hardware = Recipe(model="any", output_dir=str(tmp_path)), ON_THE_CPU._replace(card_bytes=36e6)
+    settings, hardware = TrainerSettings(output_dir=str(tmp_path)), ON_THE_CPU._replace(card_bytes=36e6)
     model = small_model(linear_head=128).eval()
     weights = sum(weight.nbytes for weight in model.parameters())
     budget = budget_within(hardware.card_bytes - weights)
     (tight, peak), (roomy, unbounded_peak) = sample_all(model, budget), sample_all(model, 10**10)
     assert tight == roomy
     assert peak <= weights + budget < unbounded_peak / 2
-    predicted = memory(with_adapter(model, recipe), recipe, 74, hardware)["peak while sampling"]
+    predicted = memory(with_adapter(model, settings), settings, 74, hardware)["peak while sampling"]
     assert predicted == pytest.approx(peak, rel=0.15)
 
 
@@ -101,10 +102,10 @@ def test_a_stretch_of_the_9b_has_52_mb_of_state():
 
 
 def test_the_27b_fits_one_node_of_two_cards_and_only_two_nodes_gather_across_the_network():
-    recipe = load_recipe("recipes/qwen3.8-27b/grpo.yaml", {"vllm.servers": ["http://sampler"]})
+    settings = load_recipe("recipes/qwen3.8-27b/grpo.yaml", {"vllm.servers": ["http://sampler"]}).trainer
     with torch.device("meta"):
-        model = with_adapter(AutoModelForCausalLM.from_config(config_of("qwen3.8-27b")), recipe)
+        model = with_adapter(AutoModelForCausalLM.from_config(config_of("qwen3.8-27b")), settings)
     one, two = Hardware(gpus=2, zero=3), Hardware(gpus=4, zero=3, nodes=2)
-    assert memory(model, recipe, 5000, one)["peak while training"] < one.card_bytes
-    across = [traffic(model, recipe, 1, each)["weights gathered into each node"] / 1e9 for each in (one, two)]
+    assert memory(model, settings, 5000, one)["peak while training"] < one.card_bytes
+    across = [traffic(model, settings, 1, each)["weights gathered into each node"] / 1e9 for each in (one, two)]
     assert across == [0, pytest.approx(3 * 54 / 2, rel=0.01)]

@@ -11,8 +11,7 @@ import torch
 from pokecoord_rl import PokecoordError
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.sim.worker import available_cores
-from pokecoord_rl.train.run.folder import RunFolder
-from pokecoord_rl.train.run.recipe import load_recipe
+from pokecoord_rl.train.run.folder import RunFolder, open_run
 from pokecoord_rl.train.trainer import precision
 from pokecoord_rl.train.trainer.launch import restore_threads
 from tests.tiny import save_tiny
@@ -34,7 +33,7 @@ def machine(tmp_path, monkeypatch):
 
 
 def recipe(home, bf16="auto"):
-    return load_recipe({"model": "nano", "output_dir": str(home / "run"), "bf16": bf16})
+    return open_run({"model": "nano", "output_dir": str(home / "run"), "bf16": bf16}).recipe
 
 
 @pytest.mark.parametrize(
@@ -43,13 +42,13 @@ def recipe(home, bf16="auto"):
 )
 def test_auto_follows_the_device_that_will_train(machine, tmp_path, cpu, gpu, bf16):
     machine(cpu, gpu)
-    assert recipe(tmp_path).bf16 is bf16
+    assert recipe(tmp_path).trainer.bf16 is bf16
 
 
 def test_a_hidden_card_does_not_count(machine, tmp_path, monkeypatch):
     machine("avx2", "9.0")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert not recipe(tmp_path).bf16
+    assert not recipe(tmp_path).trainer.bf16
 
 
 @pytest.mark.parametrize(("first", "later"), [("avx512_bf16", "avx2"), ("avx2", "avx512_bf16")])
@@ -58,10 +57,10 @@ def test_a_run_resumes_in_its_own_precision_on_any_machine(machine, tmp_path, fi
     begun, folder = recipe(tmp_path), RunFolder(tmp_path / "run")
     with folder.claimed(begun):
         machine(later)
-    assert recipe(tmp_path).bf16 is folder.recipe().bf16 is (first != "avx2")
+    assert recipe(tmp_path).trainer.bf16 is folder.recipe().trainer.bf16 is (first != "avx2")
     folder.check(recipe(tmp_path))
     with pytest.raises(PokecoordError, match="bf16 is"):
-        folder.check(recipe(tmp_path, not begun.bf16))
+        folder.check(recipe(tmp_path, not begun.trainer.bf16))
 
 
 def test_another_word_is_refused(tmp_path):
@@ -102,8 +101,8 @@ def test_only_the_launcher_s_own_limit_of_threads_is_lifted(line, variables, thr
 def test_one_process_on_the_cpu_uses_every_core(launcher, tmp_path):
     script = tmp_path / "threads.py"
     script.write_text(
-        "import torch\nfrom pokecoord_rl.pipeline import recipe, run\n"
-        "run.join_ranks(recipe.Recipe(model='nano', output_dir='unused'))\nprint(torch.get_num_threads())"
+        "import torch\nfrom pokecoord_rl.train.run import recipe, stages\n"
+        "stages.join_ranks(recipe.TrainerSettings(output_dir='unused'))\nprint(torch.get_num_threads())"
     )
     variables = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
     variables["CUDA_VISIBLE_DEVICES"] = ""

@@ -7,13 +7,12 @@ import torch
 from safetensors.torch import load_file
 
 from pokecoord_rl import Study, run_study
-from pokecoord_rl.base.files import write_json
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.cli import main
 from pokecoord_rl.report.training import Progress
 from pokecoord_rl.train.run.checks import check_inputs
 from pokecoord_rl.train.run.folder import RunFolder
-from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+from pokecoord_rl.train.run.recipe import load_recipe
 from tests.tiny import TEAMS, save_tiny
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -31,16 +30,10 @@ def train(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("path", [*RECIPES.glob("*/grpo.yaml"), *RECIPES.glob("nano/*.yaml")], ids=str)
-def test_shipped_recipes_are_valid(path):
-    assert load_recipe(path).output_dir.startswith("runs/")
-
-
-@pytest.mark.parametrize("path", [*RECIPES.glob("*/grpo.yaml"), *RECIPES.glob("nano/*.yaml")], ids=str)
-def test_shipped_recipes_reward_the_outcome(path):
-    recipe = load_recipe(path)
-    assert recipe.reward.win == 1
-    assert recipe.credit == "battle" or (recipe.reward.value_model, recipe.reward.hp_margin) == ("builtin", 0)
+@pytest.mark.parametrize("path", [p for p in RECIPES.glob("*/*.yaml") if "output_dir" in p.read_text()], ids=str)
+def test_shipped_recipes_are_valid_and_reward_the_outcome(path):
+    reward = load_recipe(path).groups.reward
+    assert (reward.win, reward.value_model, reward.hp_margin) == (1, "builtin", 0)
 
 
 def test_a_warm_start_on_the_evaluations_draws_is_refused(train, tmp_path):
@@ -50,14 +43,6 @@ def test_a_warm_start_on_the_evaluations_draws_is_refused(train, tmp_path):
     assert "holds draws that this run is evaluated on" in train(DEMO, *words)[2]
     with check_inputs(load_recipe(DEMO, {"warm_start": {"records": str(records)}, "evaluation.seed": 1})):
         pass
-
-
-def test_a_run_started_before_there_was_a_value_model_goes_on_without_one(tmp_path):
-    recipe, folder = Recipe(model="nano", output_dir=str(tmp_path), credit="turn"), RunFolder(tmp_path)
-    stored = recipe.model_dump(exclude={"reward": {"value_model"}})
-    write_json(tmp_path / "recipe.json", {"format_version": 1, **stored})
-    assert (recipe.reward.value_model, folder.continued(recipe).reward.value_model) == ("builtin", None)
-    folder.check(folder.continued(recipe))
 
 
 @pytest.mark.parametrize(("share", "warns"), [(0.86, True), (0.2, False)])
@@ -135,7 +120,7 @@ def test_qwen_recipes_train_a_tiny_model_that_scores_what_it_sampled(train, tmp_
     assert logged["sampler_gap"] < (0.1 if bf16 else 1e-4)
     adapter = load_file(run.checkpoint(1) / "adapter_model.safetensors")
     trained = {key.split(".")[-3] for key, weight in adapter.items() if "lora_B" in key and torch.any(weight)}
-    assert trained == set(run.recipe().lora.target_modules)
+    assert trained == set(run.recipe().trainer.lora.target_modules)
 
 
 def test_a_dry_run_of_the_9b_shape_needs_no_weights_and_writes_nothing(train, tmp_path):

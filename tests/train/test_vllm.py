@@ -8,9 +8,9 @@ import torch
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.vllm.client import VllmServer
-from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.train.trainer.adapter import with_adapter
 from pokecoord_rl.train.trainer.publisher import Publisher
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from tests.tiny import save_tiny, tiny_recipe
 from tests.train.forked import launched_ranks, train
 from tests.vllm_server import serving
@@ -39,7 +39,7 @@ def plain(tmp_path_factory):
 def trained(wrapped, tmp_path_factory):
     """An adapter on Qwen3.5's text class, and the log-probabilities that it gives the probe."""
     saved = tmp_path_factory.mktemp("adapter")
-    model = with_adapter(load_model(wrapped, torch.float32)[0], Recipe(model=wrapped, output_dir=""))
+    model = with_adapter(load_model(wrapped, torch.float32)[0], TrainerSettings(output_dir=""))
     for name, weight in model.named_parameters():
         if "lora_B" in name:
             weight.data.normal_(0, 0.05)

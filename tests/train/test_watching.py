@@ -11,7 +11,7 @@ from pokecoord_rl.inference.local.model import LocalModel
 from pokecoord_rl.report.training import print_outcome
 from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.train.run import reevaluation
-from pokecoord_rl.train.run.checks import checked_run
+from pokecoord_rl.train.run.checks import check_inputs
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import load_recipe
 from tests.tiny import save_tiny, tiny_recipe
@@ -105,5 +105,5 @@ def test_afterwards_the_last_checkpoint_is_evaluated_first_and_steps_can_be_chos
 )
 def test_a_bad_evaluation_is_refused_before_anything_is_built(tmp_path, keys, message):
     with pytest.raises(PokecoordError, match=message):
-        checked_run(load_recipe({"model": "nano", "output_dir": str(tmp_path / "run")}, keys))
+        check_inputs(load_recipe({"model": "nano", "output_dir": str(tmp_path / "run")}, keys))
     assert not (tmp_path / "run").exists()

@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from pokecoord_rl.base.config import validate
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.plugins import Named, fingerprint
+from pokecoord_rl.base.plugins import fingerprint
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import MAX_TURNS, PROMPT_VERSION, Mode, PromptVersion, Sight, Style, TeamRules
+from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, TeamRules
 from pokecoord_rl.game.talk import Channel
 from pokecoord_rl.inference.model import Model
-from pokecoord_rl.players.seats import Place, Seat
-from pokecoord_rl.players.specs import Roster, Spec, parse_spec, require_seated
+from pokecoord_rl.players.seats import Seat
+from pokecoord_rl.players.specs import Roster, Spec, require_seated
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play, swapped
 from pokecoord_rl.rollout.records import to_line
@@ -41,14 +40,6 @@ def battle_keys(study: Study) -> Iterator[Key]:
     return (Key(draw, side, name) for draw in range(study.battles // 2) for side in (0, 1) for name in names)
 
 
-def _version(study: Study) -> PromptVersion:
-    return (
-        validate(Style, study.style).prompt_version
-        if "prompt_version" in study.style
-        else study.prompt_version or PROMPT_VERSION
-    )
-
-
 @dataclass(frozen=True)
 class Plan:
     study: Study
@@ -59,13 +50,10 @@ class Plan:
 
     @classmethod
     def of(cls, study: Study) -> "Plan":
-        partner_name = study.team if study.partner is None else study.partner
-        players: dict[Place, Named] = {"first": study.team, "second": partner_name, "opponent": study.opponent}
-        team, partner, opponent = specs = [
-            parse_spec(name, study.style, study.sampling, study.seat(place), place == "second", _version(study))
-            for place, name in players.items()
-        ]
-        for place, spec in zip(players, specs, strict=True):
+        seating = study.seating
+        specs = {place: seating.spec(place, only.player) for place, (only,) in seating.entrants.items()}
+        team, partner, opponent = specs["first"], specs["second"], specs["opponent"]
+        for place, spec in specs.items():
             if spec.kind == "bot" and getattr(study.seats, place) != Seat():
                 raise PokecoordError(f"seats.{place} is set, but {spec} reads no prompt and samples nothing.")
         if (study.system or study.template) and team.kind == partner.kind == "bot":
@@ -94,12 +82,13 @@ class Plan:
         """All that decides the results, as JSON has it. How fast they come is no part of that."""
         study, specs = self.study, {"team": self.team, "partner": self.partner, "opponent": self.opponent}
         require_seated(models, specs.values())
+        version = study.seating.prompt_version
         marks = {key: fingerprint(model) for key, model in models.items()}
         settings: dict[str, Any] = {}
         for role, spec in specs.items():
             mark = marks.get(spec.supplied(models) or "")
             settings[role] = spec.identity() | ({"supplied": mark} if mark else {})
-            if settings[role].get("prompt_version") == _version(study):
+            if settings[role].get("prompt_version") == version:
                 del settings[role]["prompt_version"]
         settings |= {
             **study.model_dump(include={"modes", "controls", "announce", "factorial", "battles", "seed", "stream"}),
@@ -107,7 +96,7 @@ class Plan:
             "sight": self.sight,
             "teams": sha256("\n".join(self.pool).encode()).hexdigest()[:16] if self.pool else None,
             "max_turns": MAX_TURNS,
-            "prompt_version": _version(study),
+            "prompt_version": version,
             "showdown_version": SHOWDOWN_VERSION,
         }
         if talk := study.talk.model_dump(exclude={"channel"}, exclude_none=True):

@@ -7,10 +7,22 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from pokecoord_rl.base.config import validate
 from pokecoord_rl.base.plugins import PlayerName
-from pokecoord_rl.game.settings import MODES, Control, Mode, PromptVersion, Sight, Talk, TeamRules
+from pokecoord_rl.game.settings import (
+    MODES,
+    PROMPT_VERSION,
+    Control,
+    Mode,
+    PromptVersion,
+    Sight,
+    Style,
+    Talk,
+    TeamRules,
+)
 from pokecoord_rl.inference.model import UNDER_EXTRA
 from pokecoord_rl.players.card import read_card
+from pokecoord_rl.players.seating import Entrant, Seating
 from pokecoord_rl.players.seats import OwnParts
 from pokecoord_rl.rollout.draws import Stream
 
@@ -118,6 +130,20 @@ class Study(OwnParts):
                 raise ValueError("The factorial crosses one mode, free-chat or one-message, with no-chat.")
             if self.announce is not None or self.controls != ["none"]:
                 raise ValueError("The factorial sets talk and announcement itself; drop announce and control.")
+
+    @property
+    def seating(self) -> Seating:
+        partner = self.team if self.partner is None else self.partner
+        version = self.prompt_version or PROMPT_VERSION
+        if "prompt_version" in self.style:
+            version = validate(Style, self.style).prompt_version
+        return Seating(
+            {"first": [Entrant(self.team)], "second": [Entrant(partner)], "opponent": [Entrant(self.opponent)]},
+            self.seats_by_place(),
+            version,
+            self.style,
+            self.sampling,
+        )
 
     @property
     def _chat_modes(self) -> set[Mode]:

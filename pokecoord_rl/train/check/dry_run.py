@@ -10,11 +10,13 @@ from typing import Any, get_args
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from pokecoord_rl.base.plugins import Named
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
 from pokecoord_rl.inference.grammar import ANY_TEXT
 from pokecoord_rl.players.bots import SCRIPTS, Bot, talker
+from pokecoord_rl.players.card import Manner
 from pokecoord_rl.players.seats import Place
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.credit import find_rule
@@ -35,11 +37,10 @@ _GB = 1e9
 class StandIn:
     """Plays as bot:talker, reads the real prompts, and is charged its limit of tokens for each reply."""
 
-    def __init__(self, recipe: Recipe, chat: Chat, talkative: bool = False) -> None:
+    def __init__(self, manner: Manner, tokenizer: Any, talkative: bool = False) -> None:
         """If `talkative`, it sends every message that it may, each as long as it may be."""
-        manner = recipe.manners()["first"]
         self._style, self._reply_tokens = manner.style, manner.sampling.max_tokens
-        self._chat, self._talkative = chat, talkative
+        self._chat, self._talkative = Chat(tokenizer, manner.sampling.thinking), talkative
 
     async def reply(self, obs: Observation) -> Reply:
         prompt = compose(obs, self._style)
@@ -51,15 +52,15 @@ class StandIn:
 def _shape(recipe: Recipe) -> tuple[Any, Any]:
     with tempfile.TemporaryDirectory() as folder:
         if recipe.model == NANO:
-            nano.build(Path(folder), recipe.nano.layers, recipe.nano.width, recipe.seed, recipe.style.hints)
+            nano.build(Path(folder), recipe.nano.layers, recipe.nano.width, recipe.game.seed, recipe.game.style.hints)
         name = folder if recipe.model == NANO else base_of(recipe.model) or recipe.model
         with torch.device("meta"):
-            model = with_adapter(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(name)), recipe)
+            model = with_adapter(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(name)), recipe.trainer)
         return model, AutoTokenizer.from_pretrained(name)
 
 
-def _samples(recipe: Recipe, collector: RolloutCollector, policy: StandIn) -> list[Sample]:
-    bot, rule = Bot(SCRIPTS["max-damage"]), find_rule(recipe.credit)
+def _samples(credit_rule: Named, collector: RolloutCollector, policy: StandIn) -> list[Sample]:
+    bot, rule = Bot(SCRIPTS["max-damage"]), find_rule(credit_rule)
     groups = [collector.group(number, dict.fromkeys(get_args(Place), policy)) for number in range(_DRAWS)]
     groups = [replace(group, foes=replace(group.foes, first=bot, second=bot)) for group in groups]
     credits = (credit for played in asyncio.run(together(map(rule, groups))) for own in played for credit in own)
@@ -69,16 +70,20 @@ def _samples(recipe: Recipe, collector: RolloutCollector, policy: StandIn) -> li
 def worst_case(recipe: Recipe, collector: RolloutCollector) -> tuple[list[Sample], int]:
     """Samples that make the largest pass which the recipe can come to, and that pass's tokens."""
     model, tokenizer = _shape(recipe)
-    samples = _samples(recipe, collector, StandIn(recipe, Chat(tokenizer, recipe.sampling.thinking), talkative=True))
+    samples = _samples(
+        recipe.groups.credit, collector, StandIn(recipe.game.manners["first"], tokenizer, talkative=True)
+    )
     prompt, completion, logprobs, _ = max((sample.tokens for sample in samples), key=lambda tokens: len(tokens.prompt))
     grammar = None
-    if recipe.sampling.constrained:  # a message is the dearest reply, since each of its tokens needs the whole head
+    if (
+        recipe.game.sampling.constrained
+    ):  # a message is the dearest reply, since each of its tokens needs the whole head
         grammar, completion = ANY_TEXT, (tokenizer.convert_tokens_to_ids("a"),) * len(completion)
     length = len(prompt) + len(completion) - 1
     context = model.config.get_text_config().max_position_embeddings
     # A pass is filled up to batch_tokens, and a longer row goes alone. These rows share nothing.
-    rows = max(1, recipe.batch_tokens // length)
-    padding = prompt[-1:] * (min(context, max(length, recipe.batch_tokens // rows)) - length)
+    rows = max(1, recipe.trainer.batch_tokens // length)
+    padding = prompt[-1:] * (min(context, max(length, recipe.trainer.batch_tokens // rows)) - length)
     prompts = ((row % 100, *prompt[1:], *padding) for row in range(rows))
     worst = [Sample(Tokens(own, completion, logprobs, grammar), 1) for own in prompts]
     return worst, rows * (length + len(padding))
@@ -86,11 +91,11 @@ def worst_case(recipe: Recipe, collector: RolloutCollector) -> tuple[list[Sample
 
 def estimate(recipe: Recipe, collector: RolloutCollector, hardware: Hardware) -> dict[str, Any]:
     model, tokenizer = _shape(recipe)
-    longest, (gpus, zero, nodes, *_) = recipe.sampling.max_tokens, hardware
-    samples = _samples(recipe, collector, StandIn(recipe, Chat(tokenizer, recipe.sampling.thinking)))
-    rows = build_rows(samples, merging_for(model.config, recipe.batch_tokens))
-    scale, pass_tokens = recipe.draws_per_step / _DRAWS, worst_case(recipe, collector)[1]
-    passes = len(bucket(rows, recipe.batch_tokens)) * scale / gpus
+    longest, (gpus, zero, nodes, *_) = recipe.game.sampling.max_tokens, hardware
+    samples = _samples(recipe.groups.credit, collector, StandIn(recipe.game.manners["first"], tokenizer))
+    rows = build_rows(samples, merging_for(model.config, recipe.trainer.batch_tokens))
+    scale, pass_tokens = recipe.groups.draws_per_step / _DRAWS, worst_case(recipe, collector)[1]
+    passes = len(bucket(rows, recipe.trainer.batch_tokens)) * scale / gpus
     figures = {
         "tokens in a prompt, mean": fmean(len(sample.tokens.prompt) for sample in samples),
         "tokens in the largest pass, at worst": pass_tokens,
@@ -98,8 +103,12 @@ def estimate(recipe: Recipe, collector: RolloutCollector, hardware: Hardware) ->
         "tokens sampled a step": len(samples) * longest * scale,
         "tokens through the trainer a step": sum(len(row.ids) for row in rows) * scale,
     }
-    sizes = {f"memory per GPU: {name}": size for name, size in memory(model, recipe, pass_tokens, hardware).items()}
-    sizes |= {f"traffic a step: {name}": size for name, size in traffic(model, recipe, passes, hardware).items()}
+    sizes = {
+        f"memory per GPU: {name}": size for name, size in memory(model, recipe.trainer, pass_tokens, hardware).items()
+    }
+    sizes |= {
+        f"traffic a step: {name}": size for name, size in traffic(model, recipe.trainer, passes, hardware).items()
+    }
     lines = [{"estimate": name, "amount": f"{amount:,.0f}"} for name, amount in figures.items()]
     lines += [{"estimate": name, "amount": f"{amount / _GB:,.1f} GB"} for name, amount in sizes.items()]
     too_much = max(size for name, size in sizes.items() if name.startswith("memory")) > hardware.card_bytes

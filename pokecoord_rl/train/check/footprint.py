@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from pokecoord_rl.inference.local.kv_cache import Layout
 from pokecoord_rl.inference.local.memory import SamplingCosts, budget_within
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 
 
 class Hardware(NamedTuple):
@@ -30,21 +30,21 @@ def _kept_by_layer(text: Any, kind: str, size: int, kernels: bool) -> float:
     return around + (3 * (2 * keys + values) + 4 * values) * size + values * 4 * (4 if kernels else 16)
 
 
-def _weight_bytes(model: Any, recipe: Recipe) -> tuple[float, int]:
+def _weight_bytes(model: Any, settings: TrainerSettings) -> tuple[float, int]:
     """Of the base model, and the number of the adapter's weights."""
     trained, total = model.get_nb_trainable_parameters()
-    return (total - trained) * (2 if recipe.bf16 else 4), trained
+    return (total - trained) * (2 if settings.bf16 else 4), trained
 
 
-def memory(model: Any, recipe: Recipe, pass_tokens: int, hardware: Hardware) -> dict[str, float]:
+def memory(model: Any, settings: TrainerSettings, pass_tokens: int, hardware: Hardware) -> dict[str, float]:
     """Bytes on each training GPU."""
-    text, size, sharded = model.config.get_text_config(), 2 if recipe.bf16 else 4, hardware.zero == 3
-    weights, trained = _weight_bytes(model, recipe)
-    kinds = Layout.of(text).kinds[-(recipe.lora.last_layers or 0) :]
+    text, size, sharded = model.config.get_text_config(), 2 if settings.bf16 else 4, hardware.zero == 3
+    weights, trained = _weight_bytes(model, settings)
+    kinds = Layout.of(text).kinds[-(settings.lora.last_layers or 0) :]
     layers = [_kept_by_layer(text, kind, size, hardware.kernels) for kind in kinds]
     # The backward pass through a layer adds gradients to what that layer kept.
     kept, working = sum(layers), 0.3 * max(layers)
-    if recipe.gradient_checkpointing:
+    if settings.gradient_checkpointing:
         kept, working = len(layers) * text.hidden_size * size, 1.3 * max(layers)
     # ZeRO-3 gathers the head, its largest tensor, before any layer's backward pass.
     head = 2 * text.vocab_size * text.hidden_size * size * sharded
@@ -55,22 +55,22 @@ def memory(model: Any, recipe: Recipe, pass_tokens: int, hardware: Hardware) -> 
         "overhead": hardware.overhead,
     }
     peaks = {"peak while training": sum(parts.values())}
-    if not recipe.vllm.in_use:
+    if not settings.vllm.in_use:
         resting = peaks["peak while training"] - parts["activations"] + weights * sharded
         least = SamplingCosts.of(text, size).row(pass_tokens)
         peaks["least while sampling"] = resting + least
         peaks["peak while sampling"] = resting + max(least, budget_within(hardware.card_bytes - resting))
-    elif recipe.vllm.starts_own:
-        server = max(recipe.vllm.shared_card * hardware.card_bytes, weights / hardware.gpus + hardware.overhead)
+    elif settings.vllm.starts_own:
+        server = max(settings.vllm.shared_card * hardware.card_bytes, weights / hardware.gpus + hardware.overhead)
         parts["vLLM beside it, if no card is left over"] = server
     return parts | peaks
 
 
-def traffic(model: Any, recipe: Recipe, passes: float, hardware: Hardware) -> dict[str, float]:
+def traffic(model: Any, settings: TrainerSettings, passes: float, hardware: Hardware) -> dict[str, float]:
     """Bytes in a step. `passes` are those of one GPU."""
-    (weights, trained), gpus, nodes = _weight_bytes(model, recipe), hardware.gpus, hardware.nodes
+    (weights, trained), gpus, nodes = _weight_bytes(model, settings), hardware.gpus, hardware.nodes
     # ZeRO-3 gathers every weight for the forward pass, for the backward pass, and for recomputing activations.
-    gathered = passes * (2 + recipe.gradient_checkpointing) * weights * (hardware.zero == 3)
+    gathered = passes * (2 + settings.gradient_checkpointing) * weights * (hardware.zero == 3)
     sizes = (
         {
             "weights gathered into each GPU": gathered * (gpus - 1) / gpus,
@@ -79,4 +79,4 @@ def traffic(model: Any, recipe: Recipe, passes: float, hardware: Hardware) -> di
         if gathered
         else {}
     )
-    return sizes | ({"adapter to each server": 4 * trained / recipe.steps_per_batch} if recipe.vllm.in_use else {})
+    return sizes | ({"adapter to each server": 4 * trained / settings.steps_per_batch} if settings.vllm.in_use else {})

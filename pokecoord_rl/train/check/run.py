@@ -9,7 +9,8 @@ from pokecoord_rl.base.gpus import kept_for_training
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.train.check import study, training
 from pokecoord_rl.train.check.findings import Finding
-from pokecoord_rl.train.run.recipe import Recipe, load_recipe
+from pokecoord_rl.train.run.folder import open_run
+from pokecoord_rl.train.run.recipe import RecipeKeys
 
 
 def check_recipe(path: Path, flags: Sequence[str] = ()) -> Iterator[Finding]:
@@ -18,7 +19,7 @@ def check_recipe(path: Path, flags: Sequence[str] = ()) -> Iterator[Finding]:
         settings = validate(Study, with_overrides(read_recipe(path, Study), parse_overrides(flags, Study)))
         yield from _in_order(study.quick_checks(settings), study.trial(settings))
         return
-    recipe = load_recipe(path, parse_overrides(flags, Recipe))
+    recipe = open_run(path, parse_overrides(flags, RecipeKeys)).recipe
     with kept_for_training() as cards:
         yield from _in_order(training.quick_checks(recipe), training.trial(recipe, cards))
 

@@ -27,7 +27,7 @@ from pokecoord_rl.train.check.turns import TURNS, Trial, first_turns, invalid_re
 from pokecoord_rl.train.nano.settings import NANO
 from pokecoord_rl.train.run.checks import check_inputs
 from pokecoord_rl.train.run.folder import RunFolder
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 
 _FORKING = ("turn", "call", "message")
 _MOST_BATTLES = 8
@@ -37,8 +37,8 @@ _LARGEST_GAPS = {True: 0.1, False: 0.01}
 
 def quick_checks(recipe: Recipe) -> Iterator[Finding]:
     def free_folder() -> str:
-        folder = RunFolder(recipe.output_dir)
-        folder.check(folder.continued(recipe))
+        folder = RunFolder(recipe.trainer.output_dir)
+        folder.check(recipe)
         return f"{folder.path} " + (f"resumes at step {folder.last_step}" if folder.steps() else "is free")
 
     yield machine.simulator()
@@ -47,30 +47,30 @@ def quick_checks(recipe: Recipe) -> Iterator[Finding]:
     if recipe.model != NANO:
         yield (found := machine.weights(recipe.model))
         yield from machine.kernels(recipe.model) if found.verdict == "ok" else ()
-    if recipe.vllm.starts_own:
+    if recipe.trainer.vllm.starts_own:
         yield machine.vllm_program()
     base = checkpoints.base_of(recipe.model) or recipe.model
-    yield from (machine.training_server(url, base) for url in recipe.vllm.servers)
+    yield from (machine.training_server(url, base) for url in recipe.trainer.vllm.servers)
 
 
 def _shortened(recipe: Recipe, home: str) -> Recipe:
     """From the run's last checkpoint, if it has one. Every group is trained on, so that there is a gap to measure."""
-    folder, starts = RunFolder(recipe.output_dir), recipe.starts
+    folder, starts = RunFolder(recipe.trainer.output_dir), recipe.groups.starts
     changes: dict[str, Any] = {
         "output_dir": home,
         "model": str(folder.checkpoint(folder.last_step)) if folder.steps() else recipe.model,
-        "credit": recipe.credit if recipe.credit in _FORKING else "turn",
+        "credit": recipe.groups.credit if recipe.groups.credit in _FORKING else "turn",
         "starts": starts if starts and starts.share == 1 else Starts(script="all-round", turns=TURNS, share=1),
-        "vllm": recipe.vllm.model_copy(update={"max_staleness": 0}),
+        "vllm.max_staleness": 0,
     }
     fixed = {"warm_start": None, "max_steps": 2, "steps_per_batch": 1, "save_steps": 2, "skip_equal_groups": False}
-    return recipe.model_copy(update=changes | fixed | {"keep_episodes_mb": 0})
+    return load_recipe(recipe.model_dump(), changes | fixed | {"keep_episodes_mb": 0})
 
 
 def _evaluation_trial(recipe: Recipe, collector: RolloutCollector, model: Model) -> Trial:
-    first, second, _ = (Teammate(model, manner.style, manner.sampling) for manner in recipe.manners().values())
+    first, second, _ = (Teammate(model, manner.style, manner.sampling) for manner in recipe.game.manners.values())
     bot, battles = Bot(SCRIPTS["max-damage"]), min(_MOST_BATTLES, recipe.evaluation.concurrency)
-    teams = Lineup(first, second, recipe.rules), Lineup(bot, bot, recipe.rules)
+    teams = Lineup(first, second, recipe.game.rules), Lineup(bot, bot, recipe.game.rules)
     return first_turns(collector.worker, *teams, battles, collector.pool)
 
 
@@ -84,9 +84,9 @@ def _peak_memory() -> str:
     return f"{resident / 1e9:.1f} GB of main memory"
 
 
-def _gap(gap: float | None, recipe: Recipe) -> Finding:
+def _gap(gap: float | None, bf16: bool) -> Finding:
     text = f"{gap or 0:.1e} in a token's log-probability"
-    if gap is None or not gap < _LARGEST_GAPS[recipe.bf16]:
+    if gap is None or not gap < _LARGEST_GAPS[bf16]:
         remedy = "Check that the server has this recipe's base model and the flags of docs/cluster.md."
         return Finding("Sampler gap", f"{text}: sampler and trainer disagree. {remedy}", "failed")
     return Finding("Sampler gap", text)
@@ -97,9 +97,9 @@ def _hours(
 ) -> Finding:
     """`needed` is the share of the trial's calls that the run will need."""
     ranks = int(os.environ.get("WORLD_SIZE", 1))
-    starts, tried = recipe.starts, short.starts.turns if short.starts else TURNS
+    starts, tried = recipe.groups.starts, short.groups.starts.turns if short.groups.starts else TURNS
     played = turns if starts is None else starts.share * starts.turns + (1 - starts.share) * turns
-    overlap = recipe.vllm.in_use and recipe.vllm.max_staleness >= 2 * recipe.steps_per_batch - 1
+    overlap = recipe.trainer.vllm.in_use and recipe.trainer.vllm.max_staleness >= 2 * recipe.trainer.steps_per_batch - 1
     phases = step["time/play"], step["time/train"]
     training = recipe.max_steps * (max(phases) if overlap else sum(phases)) * played / tried / 3600
     battles = recipe.evaluation.battles_per_checkpoint * recipe.evaluation.inline
@@ -123,15 +123,15 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
     from pokecoord_rl.train.check import dry_run
     from pokecoord_rl.train.run import stages as run
 
-    first_rank, steps = run.join_ranks(recipe), list[dict[str, Any]]()
+    first_rank, steps = run.join_ranks(recipe.trainer), list[dict[str, Any]]()
     with ExitStack() as stack:
         # Beside the run's folder, where the servers can read it too.
-        parent = Path(recipe.output_dir).absolute().parent
+        parent = Path(recipe.trainer.output_dir).absolute().parent
         parent.mkdir(parents=True, exist_ok=True)
         (home,) = broadcast_object_list([tempfile.mkdtemp(prefix=".check-", dir=parent) if first_rank else ""])
         if first_rank:
             stack.callback(shutil.rmtree, home)
-        short = _shortened(RunFolder(recipe.output_dir).continued(recipe), home)
+        short = _shortened(recipe, home)
         collector = stack.enter_context(check_inputs(short))
         run.load_players(collector)
         worst, worst_tokens = dry_run.worst_case(short, collector)
@@ -143,10 +143,10 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
             def on_step_end(self, *_: Any, **__: Any) -> None:
                 steps.append(trainer.step_figures)
 
-        start = run.starting_point(short, RunFolder(home))
-        assert start
-        log = parent / f"{Path(recipe.output_dir).name}-check-vllm.log"
-        trainer = stack.enter_context(run.new_trainer(short, start, play, cards, log))
+        start = run.base_model(short.model, short.nano, short.game, RunFolder(home))
+        log = parent / f"{Path(recipe.trainer.output_dir).name}-check-vllm.log"
+        servers = stack.enter_context(run.vllm_servers(short.model, short.game, short.trainer, cards, log))
+        trainer = stack.enter_context(run.new_trainer(start, short.trainer, play, servers))
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(Noting())
         try:
@@ -160,10 +160,12 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
             ) from None
         turns = turns_a_battle(collector.worker, collector.pool)
     served = (
-        "Each kind of module changes the served model" if recipe.vllm.in_use else "The sampler uses the trainer's own"
+        "Each kind of module changes the served model"
+        if recipe.trainer.vllm.in_use
+        else "The sampler uses the trainer's own"
     )
     yield Finding("Adapter", served)
-    yield _gap(steps[0]["sampler_gap"], recipe)
+    yield _gap(steps[0]["sampler_gap"], recipe.trainer.bf16)
     yield Finding("Peak memory", f"{_peak_memory()}, with a pass of {worst_tokens:,} tokens")
     untaught = recipe.warm_start and short.model == recipe.model
     yield invalid_replies(evaluation.calls, None if untaught else "Add a warm_start, or raise sampling.max_tokens.")

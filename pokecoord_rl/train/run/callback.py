@@ -1,24 +1,21 @@
 """What happens around the steps: logging, marking checkpoints complete, evaluating them, and stopping on request."""
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from accelerate.utils import gather_object
 from transformers import TrainerCallback
 
-from pokecoord_rl.base.files import write_json
 from pokecoord_rl.evaluate.own_metrics import metric_name
 from pokecoord_rl.evaluate.study.run import merge_shards, run_study
-from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.model import Model, Sampling
-from pokecoord_rl.players.card import Card
+from pokecoord_rl.players.card import write_card
 from pokecoord_rl.rl.figures import figures as play_figures
+from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.train.run.folder import RunFolder
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.recipe import Evaluation
 from pokecoord_rl.train.run.reevaluation import checkpoint_studies, unfinished
 from pokecoord_rl.train.trainer.grpo import RowTrainer
 from pokecoord_rl.train.trainer.launch import unsharded
@@ -26,21 +23,6 @@ from pokecoord_rl.types import Prompt, Reply
 
 _FROM_TRL = ("loss", "grad_norm", "learning_rate", "entropy", "kl", "clip_ratio/region_mean")
 _RUNNING_TOTALS = ("model_tokens", "call_tokens")
-
-
-def write_card(folder: Path, recipe: Recipe, base: str | None) -> None:
-    if base and Path(base).is_dir():
-        # A base inside the run folder is named relatively, so that the folder can be moved.
-        inside = Path(base).resolve().is_relative_to(folder.resolve().parent)
-        base = os.path.relpath(Path(base).resolve(), folder.resolve()) if inside else str(Path(base).resolve())
-    manners = recipe.manners()
-    first, second = manners["first"], manners["second"]
-    own = second if second != first else None
-    rules = recipe.rules
-    announce = None if rules.announces == rules.talk.announce_choice else rules.announces
-    game = {"sight": recipe.sight, "mode": recipe.mode, "announce": announce, "talk": recipe.talk}
-    card = Card.model_validate(dict(first, prompt_version=first.style.prompt_version, base=base, second=own, **game))
-    write_json(folder / CARD, card.model_dump())
 
 
 @dataclass
@@ -55,8 +37,17 @@ class _Checkpointed:
 
 
 class RunCallback(TrainerCallback):
-    def __init__(self, trainer: RowTrainer, recipe: Recipe, folder: RunFolder, on_progress: Callable[[], None]) -> None:
-        self._trainer, self._recipe, self._folder, self._on_progress = trainer, recipe, folder, on_progress
+    def __init__(
+        self,
+        trainer: RowTrainer,
+        folder: RunFolder,
+        game: GameSettings,
+        evaluation: Evaluation,
+        keep_episodes_mb: float,
+        on_progress: Callable[[], None],
+    ) -> None:
+        self._trainer, self._folder, self._game, self._evaluation = trainer, folder, game, evaluation
+        self._episode_bytes, self._on_progress = 1e6 * keep_episodes_mb, on_progress
         self._first_rank = trainer.is_world_process_zero()
         last = (folder.metrics() or [{}])[-1]
         self._totals = {key: last.get(key, 0) for key in _RUNNING_TOTALS}
@@ -79,7 +70,7 @@ class RunCallback(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._folder.require_in_place()
-        between_batches = state.global_step % self._recipe.steps_per_batch == 0
+        between_batches = state.global_step % self._trainer.settings.steps_per_batch == 0
         if between_batches and state.global_step < state.max_steps and self._agreed(self._folder.stop_file.exists()):
             self._stopping = control.should_save = control.should_training_stop = True
 
@@ -87,10 +78,10 @@ class RunCallback(TrainerCallback):
         if not self._first_rank or "loss" not in logs:
             return
         experiences, step = self._trainer.step_experiences, {"step": state.global_step}
-        figures = self._trainer.step_figures | play_figures(experiences, map(metric_name, self._recipe.metrics))
+        figures = self._trainer.step_figures | play_figures(experiences, map(metric_name, self._game.metrics))
         self._folder.append("draws.jsonl", step | {"draws": sorted(n for each in experiences for n in each.draws)})
         groups = (group for each in experiences for group in each.episodes)
-        self._folder.episodes.add(state.global_step, groups, 1e6 * self._recipe.keep_episodes_mb)
+        self._folder.episodes.add(state.global_step, groups, self._episode_bytes)
         self._totals = {key: total + figures[key] for key, total in self._totals.items()}
         figures |= {key: logs.get(key) for key in _FROM_TRL} | {"time/evaluate": self._evaluation_seconds}
         if figures["sampler_gap"] is None:  # no token was trained on, and TRL calls the mean of nothing 0
@@ -103,8 +94,8 @@ class RunCallback(TrainerCallback):
         trainer, step = self._trainer, state.global_step
         trainer.accelerator.wait_for_everyone()
         if self._first_rank:
-            write_card(self._folder.checkpoint(step), self._recipe, trainer.model.name_or_path)
-        if self._recipe.evaluation.inline and not self._stopping:
+            write_card(self._folder.checkpoint(step), self._game.card, trainer.model.name_or_path)
+        if self._evaluation.inline and not self._stopping:
             started = time.perf_counter()
             self._evaluate(step)
             self._evaluation_seconds += time.perf_counter() - started
@@ -112,7 +103,7 @@ class RunCallback(TrainerCallback):
     def _evaluate(self, step: int) -> None:
         trainer = self._trainer
         shard = (trainer.rank, trainer.ranks) if trainer.ranks > 1 else None
-        studies = checkpoint_studies(self._folder, self._recipe, step)
+        studies = checkpoint_studies(self._folder, self._game, self._evaluation, step)
         for out in self._agreed(unfinished(studies)):
             self._folder.require_in_place()
             study = studies[out]

@@ -11,13 +11,13 @@ from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.sim.worker import available_cores
 from pokecoord_rl.train.nano.settings import NANO
-from pokecoord_rl.train.run.folder import RunFolder, short_name
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.folder import short_name
+from pokecoord_rl.train.run.recipe import Evaluation, Recipe
+from pokecoord_rl.train.run.stored import code_identity
 
 
-def _require_other_draws(recipe: Recipe, records: str) -> None:
+def _require_other_draws(evaluation: Evaluation, records: str) -> None:
     """Goes by the battles themselves, since a file of records may have left its study's folder."""
-    evaluation = recipe.evaluation
     for record in read_records(records):
         draw = Draw("eval", evaluation.seed, record["draw"])
         if draw.number < evaluation.battles // 2 and record["seed"] == str(draw.derive("match", record["side"])):
@@ -39,20 +39,12 @@ def _require_strangers(strangers: Sequence[str]) -> None:
             raise PokecoordError(f"evaluation.partners: {' and '.join(shown)} would share a folder. Rename one.")
 
 
-def checked_run(recipe: Recipe) -> tuple[Recipe, RunFolder, RolloutCollector]:
-    """The recipe as its folder will go on with it."""
-    folder = RunFolder(recipe.output_dir)
-    recipe = folder.continued(recipe)
-    folder.check(recipe)
-    return recipe, folder, check_inputs(recipe)
-
-
 def check_inputs(recipe: Recipe) -> RolloutCollector:
-    recipe.code_identity()
+    code_identity(recipe)
     if recipe.model != NANO:
         checkpoints.require(recipe.model)
     for opponent in recipe.evaluation.opponents:
-        parse_spec(opponent, seat=recipe.seats.opponent)
+        parse_spec(opponent, seat=recipe.game.seats.opponent)
     _require_strangers(recipe.evaluation.strangers)
     if warm_start := recipe.warm_start:
         if warm_start.teacher:
@@ -60,11 +52,11 @@ def check_inputs(recipe: Recipe) -> RolloutCollector:
         elif next(read_records(str(warm_start.records)), None) is None:
             raise PokecoordError(f"warm_start.records: {warm_start.records} holds no battle.")
         else:
-            _require_other_draws(recipe, str(warm_start.records))
+            _require_other_draws(recipe.evaluation, str(warm_start.records))
     ranks = int(os.environ.get("WORLD_SIZE", 1))
-    if recipe.vllm.starts_own and ranks > int(os.environ.get("LOCAL_WORLD_SIZE", ranks)):
+    if recipe.trainer.vllm.starts_own and ranks > int(os.environ.get("LOCAL_WORLD_SIZE", ranks)):
         raise PokecoordError("vllm.start serves one machine. On several, give vllm.servers, as --vllm-nodes does.")
-    if recipe.draws_per_step < ranks:
-        raise PokecoordError(f"draws_per_step is {recipe.draws_per_step}, which leaves some of {ranks} ranks idle.")
+    if (draws := recipe.groups.draws_per_step) < ranks:
+        raise PokecoordError(f"draws_per_step is {draws}, which leaves some of {ranks} ranks idle.")
     scorers = max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-    return RolloutCollector(recipe, scorers, recipe.evaluation.talk_value)
+    return RolloutCollector(recipe.game, recipe.groups, scorers, recipe.evaluation.talk_value)

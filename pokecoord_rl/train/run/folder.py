@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,19 +15,14 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder, read_json, read_text, write_bytes, write_json, writing
 from pokecoord_rl.base.version import with_this_software
 from pokecoord_rl.inference.checkpoints import CARD
-from pokecoord_rl.rl.settings import SELF
-from pokecoord_rl.sim.value import as_begun, as_continued
+from pokecoord_rl.players.seating import SELF
 from pokecoord_rl.train.run.intact import require_intact
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.recipe import Recipe, read_keys
 from pokecoord_rl.train.run.saved_episodes import SavedEpisodes
+from pokecoord_rl.train.run.stored import changes, code_identity, continued, read_stored
 
 FORMAT_VERSION = 1
 _LOGS = ("metrics.jsonl", "draws.jsonl")
-# These do not change what is learned, so a resumed run may change them.
-_FREE: Any = {"output_dir": True, "save_steps": True, "batch_tokens": True, "gradient_checkpointing": True}
-_FREE |= {"report_to": True, "wandb_project": True, "max_steps": True, "keep_episodes_mb": True}
-_FREE |= {"vllm": {"servers", "start", "shared_card", "concurrency"}}
-_FREE |= {"evaluation": {"inline", "concurrency", "talk_value", "partners"}}
 _BESIDE = "+"
 """Parts the opponent from the partner in the name of an evaluation's folder. No player's short name holds it."""
 
@@ -56,54 +51,43 @@ class RunFolder:
         """A copy of the recipe's team file."""
         self._held: HeldFolder | None = None
 
+    @property
+    def is_begun(self) -> bool:
+        return self._recipe_file.is_file()
+
     def recipe(self) -> Recipe:
-        if not self._recipe_file.is_file():
+        if not self.is_begun:
             raise PokecoordError(f"{self.path} is not a training run: it has no recipe.json.")
         values = read_json(self._recipe_file)
-        if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+        if (version := values.get("format_version")) != FORMAT_VERSION:
             raise PokecoordError(f"{self.path} has format version {version}; update pokecoord-rl to read it.")
-        if name := values.get("reward", {}).get("value_model"):
-            values["reward"]["value_model"] = as_begun(name, values.get("code", {}).get("value_model"))
-        values = {key: value for key, value in values.items() if key not in ("code", "software")}
-        return validate(Recipe, values | {"style": {"prompt_version": 1, **values.get("style", {})}})
-
-    def continued(self, recipe: Recipe) -> Recipe:
-        """A run keeps its prompt version, and its value model or lack of one, unless the recipe names others."""
-        if not self._recipe_file.exists():
-            return recipe
-        held, style, reward = self.recipe(), recipe.style, recipe.reward
-        if "prompt_version" not in style.model_fields_set:
-            style = style.model_copy(update={"prompt_version": held.style.prompt_version})
-        if "value_model" not in reward.model_fields_set and not held.reward.value_model:
-            reward = reward.model_copy(update={"value_model": None})
-        reward = reward.model_copy(update={"value_model": as_continued(reward.value_model, held.reward.value_model)})
-        return recipe.model_copy(update={"style": style, "reward": reward})
+        return read_stored(values)
 
     def check(self, recipe: Recipe) -> None:
         """Fails unless the folder is new or holds this same run."""
         advice = "Choose another output_dir."
         if self.path.exists() and not self.path.is_dir():
             raise PokecoordError(f"{self.path} is a file. {advice}")
-        if not self._recipe_file.exists():
+        if not self.is_begun:
             if any(not entry.name.startswith(".") and entry != self.stop_file for entry in self.path.glob("*")):
                 raise PokecoordError(f"{self.path} already holds something else. {advice}")
             return
         held = self.recipe()
-        old, new = (each.model_dump(mode="json", exclude=_FREE) for each in (held, recipe))
-        changed = differences(old, new)
+        changed, teams = changes(held, recipe), recipe.game.teams
         if (code := read_json(self._recipe_file).get("code")) is not None and not changed:
-            changed = differences(code, recipe.code_identity(), ".code")
-        extendable = recipe.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
+            changed = differences(code, code_identity(recipe), ".code")
+        extendable = recipe.trainer.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
         if recipe.max_steps != held.max_steps and not extendable:
             changed.append(f"max_steps is {held.max_steps}, not {recipe.max_steps}")
-        if recipe.teams and self.teams_file.exists() and read_text(self.teams_file) != read_text(Path(recipe.teams)):
-            changed.append(f"teams are those of {self.teams_file}, not those now in {recipe.teams}")
+        if teams and self.teams_file.exists() and read_text(self.teams_file) != read_text(Path(teams)):
+            changed.append(f"teams are those of {self.teams_file}, not those now in {teams}")
         if changed:
             raise PokecoordError(f"{self.path} holds another run: its {'; '.join(changed)}. {advice}")
         self.require_intact()
 
     def require_intact(self) -> None:
-        require_intact([self.checkpoint(step) for step in self.steps()], self.recipe())
+        recipe = self.recipe()
+        require_intact([self.checkpoint(step) for step in self.steps()], recipe.model, recipe.trainer.lora)
         for name in _LOGS:
             self.read(name)
 
@@ -126,11 +110,11 @@ class RunFolder:
         with lock, closing(HeldFolder(self.path)) as self._held:
             self.check(recipe)
             keys = recipe.model_dump(mode="json")
-            earlier = read_json(self._recipe_file).get("software", []) if self._recipe_file.exists() else []
-            keys |= {"code": recipe.code_identity(), "software": with_this_software(earlier)}
+            earlier = read_json(self._recipe_file).get("software", []) if self.is_begun else []
+            keys |= {"code": code_identity(recipe), "software": with_this_software(earlier)}
             write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys})
-            if recipe.teams:
-                write_bytes(self.teams_file, read_text(Path(recipe.teams)).encode())
+            if recipe.game.teams:
+                write_bytes(self.teams_file, read_text(Path(recipe.game.teams)).encode())
             for folder in self.path.glob("checkpoint-*"):
                 if re.fullmatch(r"checkpoint-\d+", folder.name) and not (folder / CARD).exists():
                     shutil.rmtree(folder)
@@ -157,7 +141,7 @@ class RunFolder:
 
     @property
     def finished(self) -> bool:
-        return self._recipe_file.exists() and self.recipe().max_steps in self.steps()
+        return self.is_begun and self.recipe().max_steps in self.steps()
 
     def append(self, name: str, line: Mapping[str, Any]) -> None:
         with writing(self.path / name), (self.path / name).open("ab") as log:
@@ -183,6 +167,28 @@ class RunFolder:
             opponent, _, partner = path.parent.name.partition(_BESIDE)
             found.append(Evaluated(step, opponent, path.parent, read_json(path), partner))
         return sorted(found, key=lambda each: (each.step, each.partner, each.opponent))
+
+
+class Run(NamedTuple):
+    recipe: Recipe
+    folder: RunFolder
+    kept: list[str]
+    """Where the run goes on with its own value, and a new run of these keys would have another."""
+
+
+def open_run(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> Run:
+    """Reads a recipe as its output_dir will go on with it. `RunFolder.check` then says whether it may."""
+    keys = read_keys(source, overrides)
+    if isinstance(named := keys.get("output_dir"), str | int | float) and (folder := RunFolder(str(named))).is_begun:
+        own, kept = continued(keys, folder.recipe()), []
+        # Keys that do not go with the run's are either wrong, or another run's. Alone, they show which.
+        with suppress(PokecoordError):
+            recipe = validate(Recipe, own)
+            with suppress(PokecoordError):
+                kept = changes(recipe, validate(Recipe, keys))
+            return Run(recipe, folder, kept)
+    recipe = validate(Recipe, keys)
+    return Run(recipe, RunFolder(recipe.trainer.output_dir), [])
 
 
 def short_name(player: str) -> str:

@@ -11,16 +11,16 @@ from pokecoord_rl.base.config import differences
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json
 from pokecoord_rl.inference.checkpoints import base_of
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.trainer.settings import Lora
 
 _CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 _SCALING = ("r", "lora_alpha", "use_rslora", "use_dora", "rank_pattern", "alpha_pattern")
 
 
-def require_intact(checkpoints: Sequence[Path], recipe: Recipe) -> None:
-    own = {"r": recipe.lora.r, "lora_alpha": recipe.lora.alpha}
+def require_intact(checkpoints: Sequence[Path], model: str, lora: Lora) -> None:
+    own = {"r": lora.r, "lora_alpha": lora.alpha}
     # A run that goes on with an adapter has that adapter's shape, whatever the recipe's `lora` says.
-    expected = _scaling(Path(recipe.model)) if base_of(recipe.model) else own
+    expected = _scaling(Path(model)) if base_of(model) else own
     for checkpoint in checkpoints:
         if (checkpoint / _CONFIG).exists() and (changed := differences(_scaling(checkpoint), expected)):
             _refuse(checkpoint / _CONFIG, f"has been edited: its {'; '.join(changed)}")

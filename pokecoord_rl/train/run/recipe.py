@@ -1,21 +1,31 @@
-"""A training recipe: what is played, how the trainer updates, and what comes before and after."""
+"""A training recipe. Its keys are read here, once, into parts, and each stage and lower folder gets only its own."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    create_model,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from pokecoord_rl.base.config import Settings, UserPath, read_recipe, undotted, validate, with_overrides
-from pokecoord_rl.base.files import read_json
-from pokecoord_rl.base.plugins import fingerprint, import_function
+from pokecoord_rl.base.plugins import Named
 from pokecoord_rl.evaluate.study.settings import MAX_BATTLES
 from pokecoord_rl.game.settings import Control
-from pokecoord_rl.inference.checkpoints import base_of
-from pokecoord_rl.inference.vllm.flags import training_flags
-from pokecoord_rl.rl.settings import SELF, PlaySettings
+from pokecoord_rl.players.seating import SELF
+from pokecoord_rl.rl.settings import GameSettings, GroupSettings
 from pokecoord_rl.train.nano.settings import NANO, Nano
 from pokecoord_rl.train.trainer.settings import TrainerSettings
+from pokecoord_rl.train.trainer.trl_names import TRL_NAMES
 
 
 class WarmStart(Settings):
@@ -83,55 +93,93 @@ class Evaluation(Settings):
         return self.battles * len(self.opponents) * (own + len(self.strangers))
 
 
-class Recipe(PlaySettings, TrainerSettings):
+def _as_trl_spells_reporting(given: object) -> object:
+    if isinstance(given, list) and len(given) < 2:
+        given = given[0] if given else None
+    return given or "none"
+
+
+class Recipe(Settings):
+    """Made from, and dumped as, the keys that a user writes. There, `trainer`, `game` and `groups` are no headings."""
+
+    trainer: TrainerSettings
+    game: GameSettings
+    groups: GroupSettings
     model: UserPath
     nano: Nano = Nano()
     warm_start: WarmStart | None = None
     evaluation: Evaluation = Evaluation()
-    report_to: Literal["none", "wandb"] = "none"
+    report_to: Annotated[Literal["none", "wandb"], BeforeValidator(_as_trl_spells_reporting)] = "none"
     wandb_project: str = "pokecoord-rl"
 
-    @field_validator("report_to", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _as_trl_spells_it(cls, given: object) -> object:
-        if isinstance(given, list) and len(given) < 2:
-            given = given[0] if given else None
-        return given or "none"
+    def _from_keys(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A key goes to every part that declares it, as `seed` does."""
+        keys = dict(validate(RecipeKeys, given))
+
+        def taken_by(kind: type[Settings]) -> dict[str, Any]:
+            return {key: value for key, value in keys.items() if key in kind.model_fields}
+
+        return taken_by(cls) | {name: validate(part, taken_by(part)) for name, part in _PARTS.items()}
+
+    @model_serializer(mode="wrap")
+    def _as_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        own = dump(self)
+        return {key: value for name in _PARTS for key, value in own.pop(name).items()} | own
 
     @model_validator(mode="after")
-    def _can_be_served(self) -> Self:
-        if self.vllm.in_use and (self.model == NANO or (self.warm_start and self.warm_start.all_weights)):
+    def _parts_agree(self) -> Self:
+        mode, talk = self.game.mode, self.game.rules.talk
+        if self.groups.credit == "message" and not talk.messages_per_seat:
+            raise ValueError(f"credit: message needs a mode with talk, not {mode}.")
+        if self.trainer.vllm.in_use and (self.model == NANO or (self.warm_start and self.warm_start.all_weights)):
             raise ValueError("vLLM serves the base model from the start, so it cannot be built by this run.")
-        return self
-
-    @model_validator(mode="after")
-    def _can_be_evaluated(self) -> Self:
-        if len(self.evaluation.controls) > 1 and not self.rules.talk.messages_per_seat:
-            raise ValueError(f"evaluation.controls act on messages, and {self.mode} has none.")
-        if self.evaluation.strangers and self.rules.talk.one_mind:
+        if len(self.evaluation.controls) > 1 and not talk.messages_per_seat:
+            raise ValueError(f"evaluation.controls act on messages, and {mode} has none.")
+        if self.evaluation.strangers and talk.one_mind:
             raise ValueError("In central mode one model plays both seats, so there are no evaluation.partners.")
         return self
 
-    def vllm_flags(self) -> list[str]:
-        adapter = base_of(self.model) and read_json(Path(self.model) / "adapter_config.json")
-        manners = self.manners().values()
-        # A budget counts three characters as a token, and digits are a token each.
-        context = max(2 * each.style.prompt_budget + each.sampling.max_tokens for each in manners)
-        return training_flags(self.model, context, adapter["r"] if adapter else self.lora.r, self.bf16)
+    @property
+    def max_steps(self) -> int:
+        return self.trainer.max_steps
 
-    def code_identity(self) -> dict[str, Any]:
-        evaluation = self.evaluation
-        others = [
-            *evaluation.opponents,
-            *evaluation.strangers,
-            (self.warm_start.teacher if self.warm_start else None) or "",
-        ]
-        functions = (name.removeprefix("py:") for name in others if name.startswith("py:"))
-        return super().code_identity() | {
-            f"py:{name}": fingerprint(import_function(name, "A py: player")) for name in functions
-        }
+    @property
+    def save_steps(self) -> int:
+        return self.trainer.save_steps
+
+    @property
+    def metrics(self) -> list[Named]:
+        return self.game.metrics
+
+    @property
+    def stage_players(self) -> list[str]:
+        """Those of the evaluation and the warm start."""
+        teacher = [self.warm_start.teacher] if self.warm_start and self.warm_start.teacher else []
+        return [*self.evaluation.opponents, *self.evaluation.strangers, *teacher]
+
+
+class _BesideTrl(Settings):
+    foreign_keys = TRL_NAMES
+
+
+_PARTS: dict[str, type[Settings]] = {"trainer": TrainerSettings, "game": GameSettings, "groups": GroupSettings}
+_KEYS: dict[str, Any] = {
+    key: (field.annotation, field)
+    for kind in (*_PARTS.values(), Recipe)
+    for key, field in kind.model_fields.items()
+    if key not in _PARTS
+}
+RecipeKeys: type[Settings] = create_model("RecipeKeys", __base__=_BesideTrl, **_KEYS)
+"""The keys of all parts as a user writes them, so that an error names a key in that spelling."""
+
+
+def read_keys(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> dict[str, Any]:
+    keys = undotted(source) if isinstance(source, Mapping) else read_recipe(Path(source), RecipeKeys)
+    return with_overrides(keys, overrides)
 
 
 def load_recipe(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> Recipe:
-    keys = undotted(source) if isinstance(source, Mapping) else read_recipe(Path(source), Recipe)
-    return validate(Recipe, with_overrides(keys, overrides))
+    """With today's defaults, whatever its output_dir holds. `open_run` gives the recipe to train with."""
+    return validate(Recipe, read_keys(source, overrides))

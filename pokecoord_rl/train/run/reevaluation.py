@@ -7,33 +7,33 @@ from pathlib import Path
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
+from pokecoord_rl.players.seating import SELF
 from pokecoord_rl.players.seats import Seat, Seats
-from pokecoord_rl.rl.settings import SELF
+from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.train.run.folder import RunFolder
-from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.recipe import Evaluation
 
 _POLL_SECONDS = 5
 
 
-def checkpoint_studies(folder: RunFolder, recipe: Recipe, step: int) -> dict[Path, Study]:
-    settings = recipe.evaluation
-    teams = recipe.teams and (folder.teams_file if folder.teams_file.exists() else recipe.teams)
+def checkpoint_studies(folder: RunFolder, game: GameSettings, settings: Evaluation, step: int) -> dict[Path, Study]:
+    teams = game.teams and (folder.teams_file if folder.teams_file.exists() else game.teams)
     return {
         folder.evaluation(step, opponent, partner): Study(
             team=f"hf:{folder.checkpoint(step).resolve()}",
             partner=None if partner == SELF else partner,
             opponent=opponent,
-            modes=[recipe.mode],
+            modes=[game.mode],
             controls=settings.controls if partner == SELF else ["none"],
-            announce=recipe.announce,
-            talk=recipe.talk,
-            metrics=recipe.metrics,
+            announce=game.announce,
+            talk=game.talk,
+            metrics=game.metrics,
             # The checkpoint remembers its own seats' settings.
-            seats=Seats(opponent=Seat() if opponent.startswith("bot:") else recipe.seats.opponent),
+            seats=Seats(opponent=Seat() if opponent.startswith("bot:") else game.seats.opponent),
             teams=Path(teams) if teams else None,
             battles=settings.battles,
             seed=settings.seed,
-            prompt_version=recipe.style.prompt_version,
+            prompt_version=game.style.prompt_version,
             sampling={} if settings.temperature is None else {"temperature": settings.temperature},
             concurrency=settings.concurrency,
         )
@@ -61,7 +61,7 @@ def evaluate_checkpoints(folder: RunFolder, watch: bool, steps: Sequence[int] = 
         for step in dict.fromkeys([*saved[-1:], *saved]):
             if steps and step not in steps:
                 continue
-            studies = checkpoint_studies(folder, recipe, step)
+            studies = checkpoint_studies(folder, recipe.game, recipe.evaluation, step)
             for out in unfinished(studies):
                 run_study(studies[out], out)
         if finished or not watch:

@@ -12,16 +12,24 @@ from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.evaluate.study.run import run_study
+from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.players.card import write_card
 from pokecoord_rl.rl.rows import Row, build_rows
+from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.nano.muon import Muon
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.lessons import lessons
-from pokecoord_rl.train.run.recipe import Recipe, WarmStart
+from pokecoord_rl.train.run.recipe import WarmStart
+from pokecoord_rl.train.trainer.adapter import load_trainable, with_adapter
+from pokecoord_rl.train.trainer.launch import unsharded
 from pokecoord_rl.train.trainer.packing.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.trainer.saving import NamesFailedWrites
+from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.step_bar import StepBar
 
 WARM_START = "warm-start"
@@ -54,14 +62,47 @@ class _Resumable(TrainerCallback):
                 shutil.rmtree(older)
 
 
-def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, records: Path, folder: RunFolder) -> bool:
+def warm_start(
+    start: str, settings: WarmStart, game: GameSettings, training: TrainerSettings, folder: RunFolder
+) -> str | None:
+    """The folder of the taught model, or None if the run was asked to stop."""
+    out = folder.path / WARM_START
+    if (out / CARD).exists():
+        return str(out)
+    state, records = PartialState(), Path(settings.records or out.with_name("teacher"))
+    if state.is_main_process and settings.teacher:
+        rules = game.model_dump(include={"sight", "announce", "teams", "seed", "style", "talk"})
+        study = Study(team=settings.teacher, modes=[game.mode], battles=settings.battles, stream="teacher", **rules)
+        with unsharded():
+            run_study(study, records)
+    state.wait_for_everyone()
+    model, tokenizer = load_trainable(start, training.bf16)
+    base = None if settings.all_weights else model.name_or_path
+    student = model if settings.all_weights else with_adapter(model, training)
+    finished, state = _teach(student, tokenizer, records, settings, game, training, folder), PartialState()
+    if finished and state.is_main_process:
+        write_card(out, game.card, base)
+        shutil.rmtree(out / UNFINISHED)
+    state.wait_for_everyone()
+    return str(out) if finished else None
+
+
+def _teach(
+    model: Any,
+    tokenizer: Any,
+    records: Path,
+    settings: WarmStart,
+    game: GameSettings,
+    training: TrainerSettings,
+    folder: RunFolder,
+) -> bool:
     """Goes on from its last checkpoint, if it has one. False if it was asked to stop before the end."""
     out = folder.path / WARM_START
-    chat, merging = Chat(tokenizer, recipe.sampling.thinking), merging_for(model.config, recipe.batch_tokens)
+    chat, merging = Chat(tokenizer, game.sampling.thinking), merging_for(model.config, training.batch_tokens)
     if settings.replies_per_call == 1 and not settings.requests_per_message:
         # A row is then one conversation, so that `rows_per_step` of them fit in memory.
         merging = merging._replace(width=None)
-    styles = [manner.style for place, manner in recipe.manners().items() if place != "opponent"]
+    styles = [manner.style for place, manner in game.manners.items() if place != "opponent"]
     with Worker() as worker:
         chosen = (episode for episode in read_episodes(records) if episode.result == 1 or not settings.only_wins)
         by_battle = (build_rows(lessons(worker, episode, styles, settings, chat), merging) for episode in chosen)
@@ -71,16 +112,16 @@ def warm_up(model: Any, tokenizer: Any, recipe: Recipe, settings: WarmStart, rec
     steps = settings.epochs * len(rows) / settings.rows_per_step / PartialState().num_processes
     arguments = SFTConfig(
         output_dir=str(out / UNFINISHED),
-        seed=recipe.seed,
+        seed=training.seed,
         num_train_epochs=settings.epochs,
         per_device_train_batch_size=settings.rows_per_step,
         learning_rate=settings.learning_rate,
         lr_scheduler_type="warmup_stable_decay",
         lr_scheduler_kwargs={"num_decay_steps": int(steps // 2), "decay_type": "linear"},
         warmup_steps=0.01,
-        bf16=recipe.bf16,
+        bf16=training.bf16,
         use_cpu=not torch.cuda.is_available(),
-        activation_checkpointing=recipe.gradient_checkpointing,
+        activation_checkpointing=training.gradient_checkpointing,
         ddp_find_unused_parameters=False,
         dataset_kwargs={"skip_prepare_dataset": True},
         remove_unused_columns=False,

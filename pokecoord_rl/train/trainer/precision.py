@@ -4,9 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from pokecoord_rl.base.files import read_json
 from pokecoord_rl.base.gpus import installed_cards, share_out
 
+AUTO = "auto"
 _CPU_INFO = Path("/proc/cpuinfo")
 _CPU_FLAGS = re.compile(r"\b(?:avx512_bf16|amx_bf16|bf16)\b")
 """The last is ARM's."""
@@ -20,9 +20,3 @@ def has_bf16() -> bool:
         generations = re.findall(r"^(\d+)\.\d", subprocess.run(query, capture_output=True, text=True).stdout, re.M)
         return min(map(int, generations), default=0) >= _AMPERE
     return _CPU_INFO.exists() and bool(_CPU_FLAGS.search(_CPU_INFO.read_text()))
-
-
-def automatic_bf16(output_dir: str) -> bool:
-    """A run that has begun keeps its precision, on whatever machine it goes on."""
-    stored = Path(output_dir) / "recipe.json"
-    return bool(read_json(stored).get("bf16")) if stored.is_file() else has_bf16()

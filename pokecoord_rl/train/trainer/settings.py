@@ -1,6 +1,6 @@
 """The keys of a recipe that the trainer reads. Those that TRL also has keep TRL's names."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -9,16 +9,15 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
-    ValidationInfo,
     ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_validator,
     model_validator,
 )
 
 from pokecoord_rl.base.config import Settings, UserPath
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.train.trainer.precision import automatic_bf16
-from pokecoord_rl.train.trainer.trl_names import TRL_NAMES
+from pokecoord_rl.train.trainer.precision import AUTO, has_bf16
 
 
 class Lora(Settings):
@@ -59,9 +58,14 @@ class Vllm(Settings):
         return self.start or bool(self.servers)
 
 
-class TrainerSettings(Settings):
-    foreign_keys = TRL_NAMES
+def _may_be_automatic(given: object, as_bool: ValidatorFunctionWrapHandler) -> bool:
+    try:
+        return has_bf16() if given == AUTO else as_bool(given)
+    except ValidationError:
+        raise ValueError(f"give true, false or auto, not {given!r}.") from None
 
+
+class TrainerSettings(Settings):
     output_dir: UserPath
     seed: int = Field(default=0, ge=0, lt=2**31)
     lora: Lora = Lora()
@@ -77,20 +81,10 @@ class TrainerSettings(Settings):
     epsilon: PositiveFloat = 0.2
     epsilon_high: PositiveFloat | None = None
     batch_tokens: PositiveInt = 4096
-    bf16: bool = False
+    bf16: Annotated[bool, WrapValidator(_may_be_automatic)] = False
     """A recipe may say `auto`, which is settled as it is read."""
     gradient_checkpointing: bool = False
     vllm: Vllm = Vllm()
-
-    @field_validator("bf16", mode="wrap")
-    @classmethod
-    def _may_be_automatic(cls, given: object, as_bool: ValidatorFunctionWrapHandler, info: ValidationInfo) -> bool:
-        if given == "auto":
-            return "output_dir" in info.data and automatic_bf16(info.data["output_dir"])
-        try:
-            return as_bool(given)
-        except ValidationError:
-            raise ValueError(f"give true, false or auto, not {given!r}.") from None
 
     @model_validator(mode="after")
     def _has_whole_batches(self) -> Self:

@@ -1,0 +1,24 @@
+"""How vLLM is to serve the model of a training run."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pokecoord_rl.base.files import read_json
+from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.vllm.flags import training_flags
+from pokecoord_rl.rl.settings import GameSettings
+from pokecoord_rl.train.trainer.settings import TrainerSettings
+
+
+class Serving(NamedTuple):
+    base: str
+    flags: list[str]
+
+
+def serving(model: str, game: GameSettings, trainer: TrainerSettings, shares_card: bool = False) -> Serving:
+    base = base_of(model)
+    rank = read_json(Path(model) / "adapter_config.json")["r"] if base else trainer.lora.r
+    # A budget counts three characters as a token, and digits are a token each.
+    context = max(2 * each.style.prompt_budget + each.sampling.max_tokens for each in game.manners.values())
+    share = ["--gpu-memory-utilization", str(trainer.vllm.shared_card)] * shares_card
+    return Serving(base or model, training_flags(model, context, rank, trainer.bf16) + share)
