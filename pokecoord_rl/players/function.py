@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.plugins import name_of
+from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.types import Observation, Reply
@@ -22,9 +23,11 @@ class FunctionPlayer:
         prompt = compose(obs, self.style)
         # Like a model, it is not told whether its messages arrive.
         rules = replace(obs.rules, control="none")
-        text = self.function(obs._replace(view=obs.view.for_outsiders(), rules=rules, prompt=prompt))
+        shown = obs._replace(view=obs.view.for_outsiders(), rules=rules, prompt=prompt)
+        watchdog = Watchdog(f"py:{name_of(self.function)}")
+        text = watchdog.call(lambda: self.function(shown))
         if inspect.isawaitable(text):
-            text = await text
+            text = await watchdog.wait(text)
         if not isinstance(text, str):
             raise PokecoordError(f"py:{name_of(self.function)} returned {text!r}; a reply is text, such as 'CHOOSE 1'.")
         return Reply(text, prompt, prompt_tokens=None, completion_tokens=None)

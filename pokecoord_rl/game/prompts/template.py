@@ -9,6 +9,7 @@ from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from pokecoord_rl.base.errors import PokecoordError, nearest
+from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.game.prompts.full.asking import rules_text
 from pokecoord_rl.game.prompts.full.position import event_lines, state_text
 from pokecoord_rl.game.prompts.full.sheet import sheet_text
@@ -21,6 +22,8 @@ from pokecoord_rl.game.state.view import View
 from pokecoord_rl.types import Chose, Observation
 
 BLOCKS = ("system", "user")
+_SECONDS = 10
+_MAX_CHARACTERS = 10**7
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _JINJA.filters["move_name"] = lambda id: dex.move(id).name
 _JINJA.filters["item_name"] = lambda id: dex.name_of("items", id)
@@ -60,7 +63,9 @@ class Variables(NamedTuple):
 @cache
 def compiled(source: str) -> Template:
     try:
-        template, used = _JINJA.from_string(source), meta.find_undeclared_variables(_JINJA.parse(source))
+        # Jinja works out constant expressions as it compiles.
+        template = Watchdog("The prompt template", _SECONDS).call(lambda: _JINJA.from_string(source))
+        used = meta.find_undeclared_variables(_JINJA.parse(source))
     except TemplateSyntaxError as error:
         raise PokecoordError(f"The prompt template, line {error.lineno}: {error.message}") from None
     if missing := [block for block in BLOCKS if block not in template.blocks]:
@@ -87,6 +92,15 @@ def _talk(obs: Observation) -> Iterator[ShownEvent]:
             yield ShownEvent(own, quoted(event.message if own else event.delivered or ""), None)
 
 
+def _written(pieces: Iterator[str]) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        if (size := size + len(piece)) > _MAX_CHARACTERS:
+            raise OverflowError(f"it wrote over {_MAX_CHARACTERS:,} characters, as an endless loop would")
+    return "".join(kept).strip()
+
+
 def render(source: str, obs: Observation, style: Style) -> tuple[str, str]:
     """The system message and the user message."""
     view, template, hints, version = obs.view, compiled(source), style.hints, style.prompt_version
@@ -103,9 +117,10 @@ def render(source: str, obs: Observation, style: Style) -> tuple[str, str]:
         notice=obs.notice,
     )
     context: Any = template.new_context(variables._asdict())
+    watchdog = Watchdog("The prompt template", _SECONDS)
     try:
-        system, user = ("".join(template.blocks[block](context)).strip() for block in BLOCKS)
-    except (TemplateError, TypeError, LookupError) as error:
+        system, user = watchdog.call(lambda: [_written(template.blocks[block](context)) for block in BLOCKS])
+    except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
         raise PokecoordError(f"The prompt template failed in turn {view.turn}: {error}.") from None
     if not re.search(rf"^{len(view.options)}\. ", user, re.MULTILINE):
         raise PokecoordError("The prompt template's user block must list the options as lines that start `1. `, `2. `.")
