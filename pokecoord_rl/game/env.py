@@ -1,7 +1,6 @@
 """A battle as a PettingZoo environment: four seats read text and reply with text."""
 
 import secrets
-import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from pydantic import Field
 from pokecoord_rl.base.config import differences, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.seeds import derive, showdown_seed
+from pokecoord_rl.game.any_text import AnyText
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.match import Match
 from pokecoord_rl.game.prompts.compose import compose
@@ -27,16 +27,6 @@ from pokecoord_rl.sim.worker import SEATS, Worker, opening_inputs
 from pokecoord_rl.types import Observation, Reply, TeamTurn
 
 _REWARDS = {"win": 1.0, "loss": -1.0, "tie": 0.0}
-
-
-class AnyText(Text):
-    """Holds every string. Its samples are short and printable."""
-
-    def __init__(self) -> None:
-        super().__init__(64, min_length=0, charset=string.printable)
-
-    def contains(self, x: Any) -> bool:
-        return isinstance(x, str)
 
 
 class PromptText(str):

@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium
 
 from pokecoord_rl.base.errors import PokecoordError, nearest
-from pokecoord_rl.game.env import AnyText, BattleEnv
+from pokecoord_rl.game.any_text import AnyText
+from pokecoord_rl.game.env import BattleEnv
 from pokecoord_rl.game.state.tracker import side_of
 from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.players.bots import max_damage

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AsyncVectorEnv
 
 from pokecoord_rl import PokecoordError, SeatEnv
 from pokecoord_rl.players.bots import talker
@@ -34,3 +35,11 @@ def test_a_blind_seat_hears_its_scripted_partner_and_the_foes_are_not_blind():
 def test_a_seat_that_would_never_be_asked_is_refused(settings, line):
     with pytest.raises(PokecoordError, match=line):
         SeatEnv(**settings)
+
+
+def test_in_other_processes_it_shows_what_it_shows_alone():
+    with closing(AsyncVectorEnv([SeatEnv] * 2)) as together, closing(SeatEnv()) as alone:
+        first, _ = together.reset(seed=[0, 1])
+        second = together.step(["SAY Allez, 加油!"] * 2)[0]
+        assert (first[1], second[1]) == (alone.reset(seed=1)[0], alone.step("SAY Allez, 加油!")[0])
+    assert first[0] != first[1] and "é" in first[0] and "加油" in second[0]
