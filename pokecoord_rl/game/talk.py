@@ -4,10 +4,12 @@ import copy
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.plugins import import_function, name_of
 from pokecoord_rl.base.seeds import derive
+from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.game.prompts.labels import option_numbers
 from pokecoord_rl.game.prompts.replies import REASONS, Command, Invalid, Menu, Say, parse
 from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS, RETRIES, TeamRules
@@ -33,6 +35,8 @@ def lose(message: str, sender: Observation) -> str | None:
 
 
 def command_of(obs: Observation, reply: Reply) -> Command:
+    if reply.fault:
+        return Invalid(reply.fault.cause)
     view = obs.view
     with_tera = [number for number, option in enumerate(view.options, 1) if option.tera]
     menu = Menu(len(view.options), obs.may_speak, lambda: option_numbers(view), with_tera, obs.rules.talk.one_mind)
@@ -171,7 +175,8 @@ class TalkState:
             return arriving
         # A seed of its own, or what is lost would depend on the random numbers that wrote the message.
         sender = sender._replace(view=sender.view.for_outsiders(), seed=derive(sender.seed, "channel"))
-        arriving = import_function(own, "talk.channel")(arriving, sender)
+        channel = partial(import_function(own, "talk.channel"), arriving, sender)
+        arriving = Watchdog(f"The channel {name_of(own)}").call(channel)
         if not isinstance(arriving, str | None):
             raise PokecoordError(f"{name_of(own)} returned {arriving!r}; a channel returns text, or None to drop it.")
         return arriving

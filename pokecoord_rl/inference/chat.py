@@ -1,18 +1,17 @@
 """Prompts as token ids. A conversation grows by appending ids, so sampled tokens are never tokenised again."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import compress, count
+from itertools import compress, count, takewhile
 from operator import ne
 from typing import Any, NamedTuple
 
-from jinja2 import TemplateError
-
-from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.inference.model import without_system_role
+from pokecoord_rl.inference.chat_template import REASONING_FIELDS, ChatTemplate
 from pokecoord_rl.types import Prompt, Reply, Tokens
 
-_SYSTEM, _USER, _REPLY, _NEXT = "\ue000", "\ue001", "\ue002", "\ue003"
+_OPENING, _CLOSING = "<think>", "</think>"
+_THOUGHT = re.compile(rf"\s*{_OPENING}\s*+(?!{_CLOSING}).+{_CLOSING}", re.DOTALL)
 
 
 class Encoded(NamedTuple):
@@ -25,75 +24,89 @@ def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
     return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
-def _rendered(tokenizer: Any, switch: dict[str, bool]) -> tuple[str, str]:
-    """A first and a second call. A template that refuses or drops the system role gets it in the user's message."""
-    turns = [("system", _SYSTEM), ("user", _USER), ("assistant", _REPLY), ("user", _NEXT)]
-    with_system, fault = [{"role": role, "content": content} for role, content in turns], "it drops a message"
-    for messages in (with_system, without_system_role(with_system)):
-        try:
-            first, second = (
-                tokenizer.apply_chat_template(call, tokenize=False, add_generation_prompt=True, **switch)
-                for call in (messages[:-2], messages)
-            )
-        except TemplateError as error:
-            fault = str(error)
-            continue
-        if _SYSTEM in first.partition(_USER)[0]:
-            return first, second
-    raise PokecoordError(f"The chat template of {tokenizer.name_or_path} cannot hold a conversation: {fault}.")
-
-
 class Chat:
-    """A model's chat template, rendered once with markers where the texts go."""
+    """A first call is what the chat template gives. So is a later one, if appending to the last would differ."""
 
     def __init__(self, tokenizer: Any, thinking: bool | None, stop_ids: Collection[int] = ()) -> None:
-        if not tokenizer.chat_template:
-            raise PokecoordError(f"{tokenizer.name_or_path} has no chat template. Use an instruction-tuned model.")
-        self.tokenizer, self._backend = tokenizer, tokenizer.backend_tokenizer
+        self._template = template = ChatTemplate(tokenizer, thinking)
+        self.tokenizer, self._backend, self._thinking = tokenizer, tokenizer.backend_tokenizer, thinking
+        # A tokenizer that was saved after fine-tuning may still cut or pad every text.
+        self._backend.no_truncation()
+        self._backend.no_padding()
         self.ids = lru_cache(maxsize=8192)(self._ids)
-        switch = {} if thinking is None else {"enable_thinking": thinking}
-        first, second = _rendered(tokenizer, switch)
-        self._head, _, rest = first.partition(_SYSTEM)
-        self._middle, _, self._tail = rest.partition(_USER)
-        self._between, _, self._next_tail = second.partition(_REPLY)[2].partition(_NEXT)
-        self.opens_thinking = self._tail.rstrip().endswith("<think>")
-        end_of_turn = set(self.ids(self._between)[:1]) & tokenizer.added_tokens_decoder.keys()
-        self.stop_ids = frozenset({*stop_ids, *end_of_turn, tokenizer.eos_token_id} - {None})
+        self._render, self._following = (lru_cache(maxsize=1024)(f) for f in (template.render, template.following))
+        self.opens_thinking = template.opens_thinking
+        between, added = self.ids(template.between), tokenizer.added_tokens_decoder.keys()
+        blanks = len(list(takewhile(lambda id: id not in added and self._text([id]).isspace(), between)))
+        self._ending = between[: blanks + 1 if added & between[blanks : blanks + 1] else 1]
+        end_of_turn = added & self._ending[-1:]
+        # In some families the token that ends a reply also ends the thought before it.
+        self._ends_thoughts = bool(end_of_turn & set(self.ids(template.thoughts.closing)))
+        stops = {*stop_ids, *(() if self._ends_thoughts else end_of_turn), tokenizer.eos_token_id}
+        self.stop_ids = frozenset(stops - {None})
+        same_ids = self.ids(f"CHOOSE 1{template.between}")[-len(between) :] == between
+        self._appends = template.only_appends and same_ids and not self._ends_thoughts
 
     def _ids(self, text: str) -> tuple[int, ...]:
         return tuple(self._backend.encode(text, add_special_tokens=False).ids)
 
+    def _text(self, ids: Sequence[int]) -> str:
+        return self._backend.decode(ids, skip_special_tokens=False)
+
     def encode(self, prompt: Prompt) -> Encoded:
-        users = [reply.asked.user for reply in prompt.earlier] + [prompt.user]
-        lead = self._head + prompt.system + self._middle
-        ids = self.ids(lead + users[0] + self._tail)
-        common = [self._head + prompt.rules] * bool(prompt.sheet) + [lead]
+        template, system = self._template, prompt.system
+        texts = [system, prompt.earlier[0].asked.user if prompt.earlier else prompt.user]
+        exchanges = list(zip(prompt.earlier, [*(r.asked.user for r in prompt.earlier), prompt.user][1:], strict=True))
+        if not self._appends:
+            texts += [text for reply, user in exchanges for text in (reply.text.rpartition(_CLOSING)[2], user)]
+        ids = self.ids(self._render(*texts))
+        lead = template.head + system + template.middle
+        common = [template.head + prompt.rules] * bool(prompt.sheet) + [lead]
         if prompt.shared and not prompt.earlier:
             common.append(lead + prompt.user[: prompt.shared])
         breaks = [shared_length(ids, self.ids(text)) for text in common]
-        for reply, user in zip(prompt.earlier, users[1:], strict=True):
-            said = reply.tokens.completion if reply.tokens else self.ids(reply.text)
-            following = self.ids(self._between + user + self._next_tail)
+        for reply, user in exchanges if self._appends else ():
+            said = reply.tokens.completion if reply.tokens else self.ids(template.reply_lead + reply.text)
+            following = self.ids(self._following(system, user))
             # The sampler never reads the last token that it samples.
             breaks += [len(ids), len(ids) + len(said) - 1]
-            ids += said + following[said[-1:] == following[:1] :]
+            ids += said + following[len(self._ending) * (said[-1:] == self._ending[-1:]) :]
         return Encoded(ids, tuple(sorted({*breaks, len(ids)} - {0})))
 
     def completion(self, text: str) -> tuple[int, ...]:
         """The ids that a model would sample to give this reply."""
-        thought, _, answer = text.rpartition("</think>")
+        thought, _, answer = text.rpartition(_CLOSING)
         if self.opens_thinking:
-            answer = f"{thought.removeprefix('<think>').strip()}\n</think>\n\n{answer.strip()}"
-        return self.ids(answer.strip()) + self.ids(self._between)[:1]
+            closing = self._template.thoughts.closing or _CLOSING
+            answer = f"{thought.removeprefix(_OPENING).strip()}\n{closing}\n\n{answer.strip()}"
+        return self.ids(self._template.reply_lead + answer.strip()) + self._ending
+
+    def _in_think_tags(self, prompt: Sequence[int], completion: Sequence[int]) -> str:
+        """The reply, with `<think>` and `</think>` in place of whatever this model declares as their like."""
+        (opening, closing), text = self._template.thoughts, self._text(completion)
+        if closing and closing != _CLOSING:
+            text = text.replace(closing, _CLOSING).removeprefix(self._template.reply_lead)
+            text = text.replace(opening, _OPENING) if opening else text
+            text = text.removesuffix(self._text(self._ending)) if self._ends_thoughts else text
+        elif not closing and not self.opens_thinking and getattr(self.tokenizer, "response_template", None):
+            try:
+                parts = self.tokenizer.parse_response(list(completion), prefix=list(prompt))
+            except ValueError:  # it does not have the form that the model declares, so none of it is known to be public
+                return _OPENING + text
+            if thought := next(filter(None, map(parts.get, REASONING_FIELDS)), None):
+                text = f"{_OPENING}{thought}{_CLOSING}{parts.get('content') or ''}"
+        return _OPENING * self.opens_thinking + text
 
     def reply(self, prompt: Prompt, tokens: Tokens) -> Reply:
-        stopped = tokens.completion[-1] in self.stop_ids
-        text = self._backend.decode(tokens.completion[: -1 if stopped else None], skip_special_tokens=False)
+        stopped, free = tokens.completion[-1] in self.stop_ids, tokens.grammar is None
+        said = tokens.completion[: -1 if stopped else None]
+        text = self._in_think_tags(tokens.prompt, said) if free else self._text(said)
         return Reply(
-            "<think>" * self.opens_thinking + text,
+            text,
             prompt,
-            cut_off=not stopped and tokens.grammar is None,  # a constrained message may end at the limit
+            cut_off=not stopped and free,  # a constrained message may end at the limit
             prompt_tokens=len(tokens.prompt),
             completion_tokens=len(tokens.completion),
             tokens=tokens,
+            unasked_thinking=self._thinking is False and (self.opens_thinking or bool(_THOUGHT.match(text))),
         )

@@ -4,11 +4,18 @@ from typing import Any
 
 from pokecoord_rl.inference.grammar import grammar_of, replies_of, token_limit
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.types import Prompt, Reply
+from pokecoord_rl.types import Cause, Fault, Prompt, Reply
 
 _MAX_TOKENS = 10**8
 _EMPTY = "(no reply)"
 """Some servers refuse a conversation in which the assistant once said nothing."""
+_WHOLE = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete")
+_AT_THE_LIMIT = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+_FILTERS = ("content_filter", "content_filtered", "safety", "recitation", "prohibited_content", "sensitive")
+_FAULTS: dict[str, Cause] = {"refusal": "refusal", **dict.fromkeys(_FILTERS, "filtered")}
+_DETAIL_CHARACTERS = 1000
+_TAG_TOKENS = 4
+"""An empty thought still has its tags."""
 
 
 def request_body(model: str, prompt: Prompt, sampling: Sampling, seed: int) -> dict[str, Any]:
@@ -34,29 +41,68 @@ def request_body(model: str, prompt: Prompt, sampling: Sampling, seed: int) -> d
     return {key: value for key, value in body.items() if value is not None}
 
 
-def read_reply(answer: dict[str, Any], prompt: Prompt) -> Reply:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
-    message, ending = choice["message"], choice.get("finish_reason")
+def read_reply(answer: dict[str, Any], prompt: Prompt, sampling: Sampling) -> Reply:
+    choice = answer["choices"][0]
+    ending = _ending(choice)
     if ending in ("error", "abort"):
         raise ValueError(ending)
-    read, written = (_count(usage.get(kind)) for kind in ("prompt_tokens", "completion_tokens"))
-    # No prompt is empty, so a server that says 0 has not counted.
+    message = (choice.get("message") or {}) if ending in _FAULTS else choice["message"]
+    content = message.get("content")
+    fault = None
+    if refusal := _text(message.get("refusal")) or _parts(content, "refusal"):
+        fault = Fault("refusal", refusal[:_DETAIL_CHARACTERS])
+    elif ending not in _WHOLE + _AT_THE_LIMIT:
+        fault = Fault(_FAULTS.get(ending, "interrupted"), f"finish_reason: {ending}"[:_DETAIL_CHARACTERS])
+    read, written, thought = _usage(answer.get("usage") or {})
+    if fault and not content:
+        read, written = read or 0, written or 0  # a prompt that is turned away comes with no counts
+    reasoning = _text(message.get("reasoning") or message.get("reasoning_content")) or _parts(content, "thinking")
     return Reply(
-        _text(message.get("content")),
+        _text(content),
         prompt,
-        cut_off=ending == "length",
-        reasoning=_text(message.get("reasoning") or message.get("reasoning_content")) or None,
-        prompt_tokens=read or None,
-        completion_tokens=written if read else written or None,
+        cut_off=bool(fault) or ending in _AT_THE_LIMIT,
+        reasoning=reasoning or None,
+        prompt_tokens=read,
+        completion_tokens=written,
+        fault=fault,
+        unasked_thinking=sampling.thinking is False and thought > _TAG_TOKENS,
     )
+
+
+def turned_away(prompt: Prompt, detail: str) -> Reply:
+    return Reply("", prompt, cut_off=True, fault=Fault("filtered", _text(detail)))
+
+
+def _ending(choice: dict[str, Any]) -> str:
+    """A gateway may call an ending `stop`, and pass its provider's word on beside that."""
+    given, native = (_text(str(choice.get(key))).lower() for key in ("finish_reason", "native_finish_reason"))
+    return native if given in _WHOLE and (native in _FAULTS or native in _AT_THE_LIMIT) else given
+
+
+def _usage(usage: dict[str, Any]) -> tuple[int | None, int | None, int]:
+    """Tokens read, tokens written, and how many of those are known to be thinking."""
+    read, shown, total = (_count(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total"))
+    thought = _count((usage.get("completion_tokens_details") or usage).get("reasoning_tokens")) or 0
+    if not read:  # no prompt is empty, so a server that says 0 has not counted
+        return None, shown or None, thought
+    if shown is None:
+        return read, total - read if total and total >= read else None, thought
+    # Some services count thinking only in the total, and some only in the details.
+    hidden = max((total or 0) - read - shown, 0) or (thought if thought > shown else 0)
+    return read, shown + hidden, max(thought, hidden)
 
 
 def _count(tokens: object) -> int | None:
     return tokens if type(tokens) is int and 0 <= tokens < _MAX_TOKENS else None
 
 
+def _parts(content: object, kind: str) -> str:
+    parts = content if isinstance(content, list) else ()
+    return "".join(_text(part.get(kind)) for part in parts if part.get("type") == kind)
+
+
 def _text(content: str | list[dict[str, Any]] | None) -> str:
     if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
+        return _parts(content, "text")
     # Half of a surrogate pair is valid JSON, but cannot be written to a record.
     return (content or "").encode(errors="replace").decode()

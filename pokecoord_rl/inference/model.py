@@ -1,6 +1,7 @@
 """What every way of running a model offers, and the list of those ways."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -18,6 +19,25 @@ BACKENDS = {
 
 _SERVER_SETTINGS = ("top_p", "top_k", "min_p", "presence_penalty", "reasoning_effort", "max_completion_tokens", "stop")
 UNDER_EXTRA = {name: f"Here the key for that is sampling.extra.{name}." for name in _SERVER_SETTINGS}
+_SECRET_NAME = re.compile(
+    r"(?:.*(?:api|access|secret|private|subscription|openai|auth))?key|(?:.*(?:api|access|auth|bearer|hf|session))?token"
+    r"|.*(?:secret|password|credentials?|authorization|headers)|auth|bearer|cookie"
+)
+_SECRET_VALUE = re.compile(r"Bearer \S+|(?:sk-|hf_)[\w-]{16,}")
+
+
+def _secrets(settings: object, name: str = "") -> Iterator[str]:
+    """The names of those that hold one, however deep."""
+    if settings is not None and _SECRET_NAME.fullmatch(re.sub("[^a-z]", "", name.lower())):
+        yield name
+    elif isinstance(settings, dict) and name != "schema":  # a JSON schema's fields may have any name
+        for key, value in settings.items():
+            yield from _secrets(value, str(key))
+    elif isinstance(settings, list):
+        for value in settings:
+            yield from _secrets(value, name)
+    elif isinstance(settings, str) and _SECRET_VALUE.fullmatch(settings):
+        yield name
 
 
 class Sampling(Settings):
@@ -31,6 +51,16 @@ class Sampling(Settings):
     """Passed to a server as they are. In process, `top_p`, `top_k` and `dtype` are understood."""
     constrained: bool = Field(default=False, exclude_if=lambda constrained: not constrained)
     """A reply can only be a message or an option. Off, it is not stored, so that older folders keep their identity."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_key(cls, given: object) -> object:
+        if name := next(_secrets(given), None):
+            raise ValueError(
+                f"Sampling settings are stored with the run, so {name} cannot be one. "
+                "Put the key in an environment variable, and name that in the seat's key_variable."
+            )
+        return given
 
     @model_validator(mode="after")
     def _does_not_think_when_constrained(self) -> Self:

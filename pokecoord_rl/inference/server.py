@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,20 +13,23 @@ import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential, wait_random
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.inference.completions import read_reply, request_body
+from pokecoord_rl.base.watchdog import whole_number
+from pokecoord_rl.inference.completions import read_reply, request_body, turned_away
 from pokecoord_rl.inference.grammar import PROBE, is_message, replies_of
 from pokecoord_rl.inference.model import Endpoint, Sampling, without_system_role
+from pokecoord_rl.inference.refusals import FILTERED, NO_SYSTEM_ROLE, TOO_LONG, quota_is_spent, seconds_to_wait
+from pokecoord_rl.inference.routes import OPENAI_KEY, key_for, proxy_options, takes_openai_account
 from pokecoord_rl.inference.vllm.flags import GUIDANCE
 from pokecoord_rl.types import Prompt, Reply
 
 _PASSING = (408, 409, 425, 429)
-_TOO_LONG = ("context length", "context size", "context window", "context_length", "maximum model length")
-_NO_SYSTEM_ROLE = re.compile(
-    r"system\W+(?:role|message|prompt|instruction)|role\W.{0,60}system|roles must alternate|developer instruction", re.I
-)
 MAX_ANSWER_BYTES = 50_000_000
 _ATTEMPTS_TO_CONNECT = 3
-_LONGEST_WAIT = 120.0
+_LONGEST_WAIT = 3600.0
+_OF_THE_PROMPT = (400, 403, 422, 451)
+_PROBLEM_CHARACTERS = 5000
+_KEPT = "Finished battles are kept; run again once"
+_NO_ACCOUNT: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
 _SHORTEST_SECRET = 6
 
 
@@ -41,6 +43,10 @@ class _Passing(Exception):
 
 class _NoSystemRole(Exception):
     """The model's chat template has none."""
+
+
+class _Filtered(Exception):
+    """This prompt will never be answered, but others will."""
 
 
 class _Deadlines:
@@ -63,23 +69,14 @@ class _Deadlines:
                 self._oldest_first.remove(own)
 
 
-def whole_number(name: str, default: int) -> int:
-    text = os.environ.get(name) or str(default)
-    if not text.isdecimal() or int(text) < 1:
-        raise PokecoordError(f"{name} must be a whole number above zero, not {text!r}.")
-    return int(text)
-
-
 class ServerModel:
     def __init__(
-        self, name: str, url: str, concurrency: int, first_wait: float = 0.5, key_variable: str = "OPENAI_API_KEY"
+        self, name: str, url: str, concurrency: int, first_wait: float = 0.5, key_variable: str = OPENAI_KEY
     ) -> None:
         address, _, query = url.partition("?")
         self._url, self._query = address.rstrip("/").removesuffix("/chat/completions"), dict(parse_qsl(query))
         self._name, self._concurrency = name, concurrency
-        self._key, self._key_variable = os.environ.get(key_variable, "").strip(), key_variable
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise PokecoordError(f"{key_variable} holds characters that no key has. Set it again.")
+        self._key, self._key_advice = key_for(self._url, key_variable)
         self._attempts = whole_number("POKECOORD_SERVER_ATTEMPTS", 8)
         self._deadlines = _Deadlines(whole_number("POKECOORD_SERVER_TIMEOUT", 900))
         self._backoff = wait_exponential(first_wait, max=30) + wait_random(0, first_wait)
@@ -100,7 +97,11 @@ class ServerModel:
 
     async def _held(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
         replies, reply = replies_of(prompt), await self._complete(prompt, sampling, seed)
-        if not (is_message(replies, reply.text) or (reply.text in replies.choices and not reply.cut_off)):
+        if reply.fault and prompt is not PROBE:
+            return reply
+        if reply.fault or not (
+            is_message(replies, reply.text) or (reply.text in replies.choices and not reply.cut_off)
+        ):
             raise self._error(
                 f"did not keep to the grammar of sampling.constrained: it replied {self._excerpt(reply.text)!r}. "
                 f"Use vLLM with {' '.join(GUIDANCE)} and no stop or token limit under sampling.extra, "
@@ -116,9 +117,11 @@ class ServerModel:
         try:
             # A request keeps its place while it waits, so that a struggling server gets fewer.
             async with self._places:
-                reply: Reply = await retrying(self._attempt, body, prompt)
+                reply: Reply = await retrying(self._attempt, body, prompt, sampling)
         except _Passing as failure:
-            raise self._error(f"{failure}. Finished battles are kept; run again once it is up") from None
+            raise self._error(f"{failure}. {_KEPT} it is up") from None
+        except _Filtered as refusal:
+            reply = turned_away(prompt, str(refusal))
         # Replies that arrive together go on one by one, or no new request would leave until all had been handled.
         async with self._turnstile:
             await asyncio.sleep(0)
@@ -134,27 +137,29 @@ class ServerModel:
             base_url=self._url,
             api_key=self._key or "none",
             default_query=self._query,
+            default_headers={} if takes_openai_account(self._url) else _NO_ACCOUNT,
+            http_client=openai.DefaultAsyncHttpxClient(**proxy_options(self._url)),
             max_retries=0,
             timeout=openai.Timeout(None, connect=30),
         )
         self._closer = asyncio.create_task(_close_with_loop(self._client))
 
     def _wait(self, state: RetryCallState) -> float:
-        return max(self._backoff(state), min(_failure(state).retry_after, _LONGEST_WAIT))
+        return max(self._backoff(state), _failure(state).retry_after)
 
     def _gives_up(self, state: RetryCallState) -> bool:
         # An address that has never answered is more likely mistyped than busy.
         mistyped = _failure(state).unreachable and not self._has_answered
         return state.attempt_number >= (min(self._attempts, _ATTEMPTS_TO_CONNECT) if mistyped else self._attempts)
 
-    async def _attempt(self, body: dict[str, Any], prompt: Prompt) -> Reply:
+    async def _attempt(self, body: dict[str, Any], prompt: Prompt, sampling: Sampling) -> Reply:
         try:
             if self._has_system_role:
-                return await self._request(body, prompt)
+                return await self._request(body, prompt, sampling)
         except _NoSystemRole:
             self._has_system_role = False
         try:
-            return await self._request(body | {"messages": without_system_role(body["messages"])}, prompt)
+            return await self._request(body | {"messages": without_system_role(body["messages"])}, prompt, sampling)
         except _NoSystemRole as refusal:
             raise self._error(str(refusal)) from None
 
@@ -174,13 +179,12 @@ class ServerModel:
                 raise _Passing(f"broke off its answer ({type(error).__name__})") from None
         return bytes(answer)
 
-    async def _request(self, body: dict[str, Any], prompt: Prompt) -> Reply:
+    async def _request(self, body: dict[str, Any], prompt: Prompt, sampling: Sampling) -> Reply:
         try:
             text = (await self._download(body)).decode(errors="replace")
         except openai.APIStatusError as error:
             self._has_answered = True
-            wait = error.response.headers.get("retry-after", "")
-            seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else 0.0
+            seconds = seconds_to_wait(error.response.headers)
             raise self._refusal(error.status_code, error.body or error.message, seconds) from None
         except (openai.APITimeoutError, TimeoutError):
             raise _Passing("did not answer in time (see POKECOORD_SERVER_TIMEOUT)") from None
@@ -192,11 +196,14 @@ class ServerModel:
             answer = json.loads(text)
             if problem := answer.get("error"):
                 code = str(problem.get("code")) if isinstance(problem, dict) else ""
-                raise self._refusal(int(code) if code.isdecimal() else 500, problem)
-            reply = read_reply(answer, prompt)
+                unnumbered = 400 if FILTERED.search(code) else 429 if quota_is_spent(code) else 500
+                raise self._refusal(int(code) if code.isdecimal() else unnumbered, problem)
+            reply = read_reply(answer, prompt, sampling)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise _Passing(f"answered with no completion: {self._excerpt(text)}{self._version_advice}") from None
-        return replace(reply, text=self._masked(reply.text), reasoning=self._masked(reply.reasoning or "") or None)
+        fault = reply.fault and reply.fault._replace(detail=self._masked(reply.fault.detail))
+        reasoning = self._masked(reply.reasoning or "") or None
+        return replace(reply, text=self._masked(reply.text), reasoning=reasoning, fault=fault)
 
     @property
     def _version_advice(self) -> str:
@@ -204,16 +211,24 @@ class ServerModel:
 
     def _refusal(self, status: int, problem: object, retry_after: float = 0.0) -> Exception:
         said = self._excerpt(problem.get("message", problem) if isinstance(problem, dict) else problem)
-        cause = f"answered {status}: {said}"
+        cause, whole = f"answered {status}: {said}", str(problem)[:_PROBLEM_CHARACTERS]
+        if status in _OF_THE_PROMPT and FILTERED.search(whole):
+            return _Filtered(said)
         if status in (401, 403):
-            return self._error(f"{cause}. Check {self._key_variable or 'key_variable, which is empty'}")
+            return self._error(f"{cause}. {self._key_advice}")
         if status in (404, 405):
             return self._error(cause + (self._version_advice or ". Check the model's name and the URL"))
-        if status != 429 and _NO_SYSTEM_ROLE.search(said) and not any(words in said.lower() for words in _TOO_LONG):
-            return _NoSystemRole(cause)
-        if status != 429 and any(words in said.lower() for words in _TOO_LONG):
+        if status == 429 and quota_is_spent(whole):
+            return self._error(f"{cause}. Its quota is spent. {_KEPT} it is renewed")
+        if status != 429 and TOO_LONG.search(said):
             return self._error(f"{cause}. Lower --prompt-budget or --max-tokens, or serve a longer context")
-        return _Passing(cause, retry_after) if status >= 500 or status in _PASSING else self._error(cause)
+        if status != 429 and NO_SYSTEM_ROLE.search(said):
+            return _NoSystemRole(cause)
+        if status < 500 and status not in _PASSING:
+            return self._error(cause)
+        if retry_after > _LONGEST_WAIT:
+            return self._error(f"{cause}. It asks for a wait of {retry_after / 60:.0f} minutes. {_KEPT} that is over")
+        return _Passing(cause, retry_after)
 
     def _masked(self, text: str) -> str:
         """Servers quote the key that they refuse, and some echo it in a reply."""

@@ -12,7 +12,7 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import bounded_lines
 from pokecoord_rl.game.settings import Talk, TeamRules
 from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.types import Branch, Call, Episode, Prompt, Reply, TeamTurn, Tokens
+from pokecoord_rl.types import Branch, Call, Episode, Fault, Prompt, Reply, TeamTurn, Tokens
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -49,6 +49,8 @@ def _call_records(calls: Sequence[Call], with_prompts: bool = True) -> list[Reco
                 record["switch_to"] = call.switch_to
         if call.error:
             record |= {"error": call.error, "fallback": call.fallback}
+        if reply.fault:
+            record["error_detail"] = reply.fault.detail
         if call.advantage is not None:
             record["advantage"] = call.advantage
         if reply.prompt and with_prompts:
@@ -71,6 +73,8 @@ def _model_call(reply: Reply, places: dict[Reply, int]) -> Record:
     }
     if reply.reasoning:
         record["reasoning"] = reply.reasoning
+    if reply.unasked_thinking:
+        record["unasked_thinking"] = True
     if tokens := reply.tokens:
         last = earlier[-1].tokens if earlier else None
         known = last.prompt + last.completion if last else ()
@@ -138,7 +142,9 @@ def _reply(call: Record, system: str, replies: Sequence[Reply]) -> Reply:
         tokens = Tokens((*kept, *call["prompt_ids"]), tuple(call["completion_ids"]), tuple(call["logprobs"]))
     prompt = Prompt(system, "", earlier, call["prompt"], at=call["at"], seat=call["seat"])
     counts = call["prompt_tokens"], call["completion_tokens"]
-    return Reply(call["reply"], prompt, call.get("error") == "cut_off", call.get("reasoning"), *counts, tokens)
+    fault = Fault(call["error"], call["error_detail"]) if "error_detail" in call else None
+    cut_off, thought = bool(fault) or call.get("error") == "cut_off", call.get("unasked_thinking", False)
+    return Reply(call["reply"], prompt, cut_off, call.get("reasoning"), *counts, tokens, fault, thought)
 
 
 def _calls(records: Sequence[Record]) -> list[Call]:

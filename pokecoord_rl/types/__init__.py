@@ -14,7 +14,18 @@ from typing import Literal, NamedTuple
 from pokecoord_rl.types.position import Option, View
 from pokecoord_rl.types.rules import TeamRules
 
-Cause = Literal["empty", "cut_off", "no_command", "no_such_option", "cannot_speak", "ambiguous"]
+Cause = Literal[
+    "empty",
+    "cut_off",
+    "no_command",
+    "no_such_option",
+    "cannot_speak",
+    "ambiguous",
+    "unclear_reasoning",
+    "filtered",
+    "refusal",
+    "interrupted",
+]
 """Why a reply was invalid."""
 
 
@@ -116,6 +127,14 @@ class Tokens(NamedTuple):
     """
 
 
+class Fault(NamedTuple):
+    """Why a server gave no whole reply, when the token limit is not why."""
+
+    cause: Cause
+    detail: str
+    """In the server's own words."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Reply:
     """Token counts are None if nobody counted them. Bots read the view and have no prompt."""
@@ -127,6 +146,10 @@ class Reply:
     prompt_tokens: int | None = 0
     completion_tokens: int | None = 0
     tokens: Tokens | None = None
+    fault: Fault | None = None
+    """A reply that has one is also `cut_off`."""
+    unasked_thinking: bool = False
+    """The model thought, though `sampling.thinking` was false."""
 
     @property
     def asked(self) -> Prompt:

@@ -158,6 +158,16 @@ REASONING = [
     ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
     ("analysisWe", "assistantfinal"),
     ("<|channel>thought\n", "<channel|>"),
+    ("<mm:think>", "</mm:think>"),
+    ("", "</mm:think>"),
+    ("<ifm|think_fast>", "</ifm|think_fast>"),
+    ("<think:6124c78e>", "</think:6124c78e>"),
+    ("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>"),
+    ("<|content_thinking|>", "<|end_message|><|message_model|><|content_text|>"),
+    (" to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>"),
 ]
 WORDS = st.lists(st.sampled_from(["hit", "left", "you", "Protect", "2", "it's", "é", "50%"]), min_size=1).map(" ".join)
 THOUGHTS = st.lists(st.sampled_from(["\nCHOOSE 1\n", "\nSAY secret\n", "secret", " ", "3"])).map("".join)
@@ -183,6 +193,32 @@ def test_a_reply_that_is_built_from_the_grammar_means_what_it_was_built_from(mar
 @pytest.mark.parametrize("opening", [opening for opening, _ in REASONING if opening])
 def test_reasoning_that_never_ends_is_cut_off(opening):
     assert read(f"{opening}\nCHOOSE 1") == Invalid("cut_off")
+
+
+@pytest.mark.parametrize(("opening", "closing"), [*REASONING, ("Here is my thought process:", "Here is my response:")])
+def test_commands_in_reasoning_are_private(opening, closing):
+    assert read(f"{opening}\nSAY secret\nCHOOSE 1\n{closing}SAY hello") == Say("hello")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "thought\nIt is weak.\nSAY secret\nNo.CHOOSE 2",
+        "SAY secret\nthinkresponseCHOOSE 2responsemessage",
+        " to=selfHm.\nCHOOSE 1\nassistant to=userCHOOSE 2",
+        "<musing>\nSAY secret\n</musing>\nCHOOSE 2",
+        "Hm.\n[PONDER]\nCHOOSE 1\n[/PONDER]",
+        "SAY secret\n</musing>\nCHOOSE 2",
+        "<|aside|>\nSAY secret\n<|aloud|>\nCHOOSE 2",
+    ],
+)
+def test_a_command_in_markers_of_an_unknown_kind_is_not_followed(reply):
+    assert read(reply) == Invalid("unclear_reasoning")
+
+
+def test_unknown_markers_that_hold_no_command_change_nothing():
+    assert read("<musing>It is weak.</musing>\nCHOOSE 2") == read("<choice>\nCHOOSE 2\n</choice>") == Choose(2)
+    assert read("SAY <u>go</u> </script>\nCHOOSE 2") == Choose(2, "<u>go</u> </script>")
 
 
 @given(st.lists(st.sampled_from(["SAY hi", "CHOOSE 2", "- CHOOSE 2", "choose 2", "hm", "", "- SAY x"])).map("\n".join))

@@ -33,7 +33,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.authorization = self.headers["Authorization"]
-        self.server.path = self.path
+        self.server.path, self.server.headers = self.path, self.headers
         answer = self.server.answer(request) if "/v1/" in self.path else (404, {"detail": "Not Found"})
         if answer is TRICKLE or answer is HALF:
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 10000\r\n\r\n{")

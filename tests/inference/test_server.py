@@ -2,6 +2,7 @@ import asyncio
 import socket
 import threading
 import time
+from email.utils import formatdate
 
 import pytest
 
@@ -45,6 +46,8 @@ def test_reply_keeps_text_and_token_counts():
     "fault",
     [
         (429, {"error": {"message": "slow down"}}),
+        (429, {"error": {"message": "You exceeded your current quota. Please retry in 3.2s."}}),
+        (429, {"error": {"message": "Quota exceeded for requests per minute"}}),
         (500, "Internal Server Error"),
         (503, {}),
         {"error": {"message": "overloaded", "code": 502}},
@@ -69,6 +72,13 @@ def test_waits_double_and_honour_retry_after(monkeypatch):
     with serving(lambda request: answers.pop(0)) as server:
         ask(ServerModel("m", server.url, 1, first_wait=1))
     assert [int(wait) for wait in waits if wait] == [1, 2, 40]
+
+
+def test_retry_after_may_be_a_date(monkeypatch):
+    waits, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: waits.append(seconds) or sleep(0))
+    reply_after((429, {"wait": formatdate(time.time() + 600, usegmt=True)}), (429, {"wait": "soon"}), GOOD)
+    assert [wait for wait in waits if wait] == [pytest.approx(585, abs=15)]
 
 
 def test_request_that_hangs_is_sent_again(monkeypatch):
@@ -99,6 +109,10 @@ def test_address_where_nothing_listens_is_named():
         ({"error": {"message": "bad key", "code": 401}}, "OPENAI_API_KEY"),
         ((404, {"error": {"message": "The model `m` does not exist."}}), "`m` does not exist"),
         ((400, {"detail": "unknown field"}), "unknown field"),
+        ((429, {"error": {"message": "Check your plan.", "code": "insufficient_quota"}}), "quota is spent"),
+        ((429, {"error": {"message": "Insufficient balance"}}), "quota is spent"),
+        ({"error": {"message": "Check your plan.", "code": "insufficient_quota"}}, "quota is spent"),
+        ((429, {"wait": 86400}), "a wait of 1440 minutes"),
         ((400, {"error": {"message": "This model's maximum context length is 4096"}}), "--prompt-budget"),
         ((500, {"error": {"message": "the request exceeds the available context size"}}), "--prompt-budget"),
     ],
@@ -111,6 +125,7 @@ def test_lasting_fault_stops_at_once_with_its_cause(answer, advice):
 def test_key_reaches_the_server_but_not_the_error(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up\n")
     with serving(lambda request: (401, {"error": {"message": "sk-made-up is wrong"}})) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         with pytest.raises(PokecoordError, match=r"\[key\] is wrong"):
             ask(ServerModel("m", server.url, 1))
         assert server.authorization == "Bearer sk-made-up"
@@ -217,12 +232,30 @@ def test_an_answer_past_the_limit_stops_the_run():
 
 
 def test_an_echoed_key_is_masked(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
-    reply = reply_after(completion("SAY sk-made-up", reasoning="sk-made-up"))
-    assert (reply.text, reply.reasoning) == ("SAY [key]", "[key]")
+    monkeypatch.setenv("OWN_KEY", "sk-made-up")
+    with serving(lambda request: completion("SAY sk-made-up", reasoning="sk-made-up", refusal="sk-made-up")) as server:
+        reply = ask(ServerModel("m", server.url, 1, key_variable="OWN_KEY"))
+    assert (reply.text, reply.reasoning, reply.fault.detail) == ("SAY [key]", "[key]", "[key]")
 
 
 @pytest.mark.parametrize("count", [-5, 10**30, True, "7"])
 def test_impossible_usage_is_unknown(count):
     reply = reply_after(GOOD | {"usage": {"prompt_tokens": count, "completion_tokens": count}})
     assert reply.prompt_tokens is None and reply.completion_tokens is None
+
+
+@pytest.mark.parametrize(
+    ("usage", "written"),
+    [
+        ({"completion_tokens": 5, "total_tokens": 105}, 5),
+        ({"completion_tokens": 5, "total_tokens": 1005}, 905),
+        ({"total_tokens": 1005}, 905),
+        ({"completion_tokens": 5, "total_tokens": 0}, 5),
+        ({"completion_tokens": 5, "completion_tokens_details": {"reasoning_tokens": 900}}, 905),
+        ({"completion_tokens": 5, "total_tokens": 1005, "completion_tokens_details": {"reasoning_tokens": 900}}, 905),
+        ({"completion_tokens": 905, "total_tokens": 1005, "completion_tokens_details": {"reasoning_tokens": 900}}, 905),
+    ],
+)
+def test_thinking_is_counted_once_wherever_the_server_puts_it(usage, written):
+    reply = reply_after(GOOD | {"usage": {"prompt_tokens": 100, **usage}})
+    assert (reply.prompt_tokens, reply.completion_tokens) == (100, written)

@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
 from itertools import pairwise
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
-from pokecoord_rl.game.prompts.unwrapping import END, answer_of
+from pokecoord_rl.game.prompts.unwrapping import END, answer_of, may_be_private
 from pokecoord_rl.game.state.tactics import Tactic
 from pokecoord_rl.types import Cause
 
@@ -18,6 +18,10 @@ REASONS: dict[Cause, str] = {
     "no_such_option": "that is not one of the options",
     "cannot_speak": "you cannot send a message now",
     "ambiguous": "it could mean more than one choice; give one option's number",
+    "unclear_reasoning": "its reasoning could not be told from its answer; reply with the command alone",
+    "filtered": "a content filter stopped it",
+    "refusal": "it declined to answer",
+    "interrupted": "it was broken off before the end",
 }
 DAMAGE_WORDS = ("reckless", "harmless", "weak", "mild", "solid", "strong", "huge", "lethal")
 GUARD_WORD = "safe"
@@ -104,6 +108,8 @@ def parse(reply: str, menu: Menu, cut_off: bool = False) -> Command:
         return Invalid("empty")
     if not (keywords := list(_keywords(text))):
         return Invalid("no_command")
+    if may_be_private(text, [keyword.start for keyword in keywords]):
+        return Invalid("unclear_reasoning")
     if not any(text[each.start : each.end].isupper() for each in keywords):  # then small letters are its way
         keywords = [each._replace(rank=_Rank.PLAIN) if each.opens_line else each for each in keywords]
     best = max(keyword.rank for keyword in keywords)

@@ -43,7 +43,10 @@ class Layout:
     heads: int
     channels: int
     free_rows: bool
-    """Whether rows may be padded and may branch. Of recurrent layers, only Qwen3.5's have been taught that."""
+    """Whether rows may be padded and may branch. Of recurrent layers, only Qwen3.5's have been taught that.
+
+    The mask of a row that branches knows no sliding window, so a model with one keeps to plain rows.
+    """
 
     @classmethod
     def of(cls, config: Any) -> "Layout":
@@ -53,7 +56,9 @@ class Layout:
             raise PokecoordError(f"In-process sampling does not handle {min(others)} layers. Serve the model instead.")
         heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
         channels = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
-        return cls(kinds, heads, channels, _RECURRENT not in kinds or text.model_type == MODEL_TYPE)
+        window = None if getattr(text, "layer_types", None) else getattr(text, "sliding_window", None)
+        slides = window and window < text.max_position_embeddings
+        return cls(kinds, heads, channels, not slides and (_RECURRENT not in kinds or text.model_type == MODEL_TYPE))
 
     @property
     def recurrent(self) -> bool:

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 import transformers
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.local.loading import load_base, load_tokenizer, under_adapter
 from pokecoord_rl.inference.local.recurrent import MODEL_TYPE, fallback_notice
 from pokecoord_rl.inference.local.sampler import Job, Sampler
 from pokecoord_rl.inference.masks import constraint_on
@@ -27,15 +27,17 @@ def load_model(name: str, dtype: torch.dtype, trainable: bool = False, **options
     """The text model, under its adapter if `name` is one, and its tokenizer. Adapters are never merged."""
     transformers.logging.disable_progress_bar()
     base = base_of(name)
-    try:
-        model = AutoModelForCausalLM.from_pretrained(base or name, dtype=dtype, **options)
-        tokenizer = AutoTokenizer.from_pretrained(base or name)
-    except (OSError, ValueError) as error:
-        raise PokecoordError(f"Cannot load {base or name}: {str(error).splitlines()[0]}") from None
+    model, tokenizer = load_base(base or name, dtype=dtype, **options), load_tokenizer(name)
     if model.config.model_type == MODEL_TYPE and torch.cuda.is_available() and (notice := fallback_notice()):
         print(f"Warning: {notice}", file=sys.stderr)
     if base:
-        model = PeftModel.from_pretrained(model, name, is_trainable=trainable, autocast_adapter_dtype=trainable)
+        known = model.config.get_text_config().vocab_size
+        if len(tokenizer) > known and len(tokenizer) > len(load_tokenizer(base)):
+            raise PokecoordError(
+                f"The adapter {name} has {len(tokenizer)} tokens, and {base} only {known}. "
+                "Merge it into the model that it was trained on, and play the result."
+            )
+        model = under_adapter(model, name, trainable)
     return model, tokenizer
 
 

@@ -7,6 +7,7 @@ import asyncio
 import math
 import os
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,6 +24,7 @@ from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.grammar import PROBE
 from pokecoord_rl.inference.masks import Constraint, constraint_on
 from pokecoord_rl.inference.model import Sampling
+from pokecoord_rl.inference.routes import proxy_options
 from pokecoord_rl.inference.vllm.flags import GUIDANCE
 from pokecoord_rl.inference.vllm.process import patience
 from pokecoord_rl.types import Prompt, Reply, Tokens
@@ -53,7 +55,11 @@ class VllmServer:
         self.url, self._adapters, self._failure = url.rstrip("/").removesuffix("/v1"), adapters, failure
         self._key = key or os.environ.get("VLLM_API_KEY") or "no-key-given"
         timeout = openai.Timeout(_REPLY_SECONDS, connect=30)
-        self._client = openai.OpenAI(base_url=f"{self.url}/v1", api_key=self._key, max_retries=0, timeout=timeout)
+        route = openai.DefaultHttpxClient(**proxy_options(self.url))
+        self._client = openai.OpenAI(
+            base_url=f"{self.url}/v1", api_key=self._key, max_retries=0, timeout=timeout, http_client=route
+        )
+        weakref.finalize(self, route.close)
         self.threads = ThreadPoolExecutor(concurrency)
         self._patience, self._closed = patience(), False
         self._answered_at: float | None = None

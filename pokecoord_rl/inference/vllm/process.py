@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Self
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.inference.server import whole_number
+from pokecoord_rl.base.watchdog import whole_number
 
 _HOST = "127.0.0.1"
 _RESTARTS = 3
