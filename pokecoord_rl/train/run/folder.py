@@ -14,6 +14,7 @@ from pokecoord_rl.base.config import differences, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder, read_json, read_text, write_bytes, write_json, writing
 from pokecoord_rl.base.version import with_this_software
+from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.players.seating import SELF
 from pokecoord_rl.train.run.intact import require_intact
@@ -31,7 +32,7 @@ class Evaluated(NamedTuple):
     step: int
     opponent: str
     folder: Path
-    summary: dict[str, Any]
+    summary: Summary
     partner: str = ""
     """Who took the second seat, if the checkpoint did not."""
 

@@ -165,9 +165,10 @@ class _BesideTrl(Settings):
 
 
 _PARTS: dict[str, type[Settings]] = {"trainer": TrainerSettings, "game": GameSettings, "groups": GroupSettings}
+_DECLARING: list[type[Settings]] = [*_PARTS.values(), Recipe]
 _KEYS: dict[str, Any] = {
     key: (field.annotation, field)
-    for kind in (*_PARTS.values(), Recipe)
+    for kind in _DECLARING
     for key, field in kind.model_fields.items()
     if key not in _PARTS
 }
