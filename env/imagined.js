@@ -5,9 +5,8 @@ const {completed, unseen} = require('./hidden_sets');
 const {standing} = require('./playout');
 const {copier, mark} = require('./rewind');
 const {SCRIPTS} = require('./scripts');
+const {EVS, WEATHER} = require('./stage');
 
-const EVS = {hp: 85, atk: 85, def: 85, spa: 85, spd: 85, spe: 85};
-const WEATHER = {rain: 'raindance', sun: 'sunnyday', snow: 'snowscape', sandstorm: 'sandstorm'};
 const VOLATILES = [
   'substitute', 'confusion', 'leechseed', 'taunt', 'encore', 'saltcure', 'curse', 'yawn', 'mustrecharge', 'flashfire',
   'focusenergy', 'protosynthesis', 'quarkdrive', 'slowstart', 'healblock', 'magnetrise', 'noretreat',

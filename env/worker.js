@@ -2,6 +2,7 @@
 // Holds many battles. Reads one JSON request a line and answers with {ok} or {error} before it reads the next.
 const fs = require('node:fs');
 const {VERSION} = require('./showdown');
+const {tryAttacks} = require('./attacks');
 const battles = require('./battles');
 const facts = require('./facts');
 const experiments = require('./experiments');
@@ -49,6 +50,7 @@ const commands = {
   close: ({id}) => live.delete(id),
   score: ({inputs, forks}) => playout.score(inputs, forks, fast),
   look_ahead: request => lookAhead(request, fast),
+  try_attacks: tryAttacks,
   ...facts,
   scripted: playout.scripted,
   positions: experiments.recorded,

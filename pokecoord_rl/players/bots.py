@@ -14,8 +14,10 @@ from pokecoord_rl.game.prompts.mentions import mentions
 from pokecoord_rl.game.prompts.replies import name_key
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.damage import expected, net, partner_attacks
+from pokecoord_rl.game.state.damage import Estimate, expected, net, partner_attacks
 from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.game.state.rough_damage import ROUGH
+from pokecoord_rl.game.state.simulated_damage import SIMULATED
 from pokecoord_rl.game.state.tactics import Tactic, partner_tactics, tactics
 from pokecoord_rl.game.state.view import View
 from pokecoord_rl.players.search.talking import search
@@ -37,7 +39,7 @@ def _choose(view: View, option: Option) -> str:
 
 
 def hardest_hit(view: View) -> Option:
-    return max(_plain_options(view), key=lambda option: expected(view, option))
+    return max(_plain_options(view), key=lambda option: expected(view, option, ROUGH))
 
 
 def max_damage(obs: Observation, hints: Hints) -> str:
@@ -62,7 +64,7 @@ def talker(obs: Observation, hints: Hints) -> str:
             return "SAY I cannot see the foes. What should I use?"
         seen = (f"{place} {foe.name} at {foe.health:.0%}" for place in view.foes if (foe := view.at(place)))
         message = f"SAY I see {' and '.join(seen)}. I will use {full_name(view, hardest_hit(view))}."
-        if attacks := partner_attacks(view):
+        if attacks := partner_attacks(view, ROUGH):
             message += f" You use {full_name(view, max(attacks, key=lambda option: net(attacks[option])), '')}."
         return message
     partners = view.partner.members[0].moves
@@ -83,7 +85,7 @@ def _with_any_mark(marks: Mapping[Option, Tactic | None], rng: random.Random) ->
 def novice(obs: Observation, hints: Hints) -> str:
     """Random legal play in the brief wording. One time in eight it first says which option it will take."""
     view, rng = obs.view, random.Random(obs.seed)
-    marks = dict.fromkeys(view.options) | tactics(view) if hints == "tactics" else {}
+    marks = dict.fromkeys(view.options) | tactics(view, SIMULATED) if hints == "tactics" else {}
     label = brief_label(view, _with_any_mark(marks, rng) if marks else rng.choice(view.options), hints)
     if obs.sent and name_key(obs.sent[-1]) in option_numbers(view):
         return f"Choose {obs.sent[-1]}"
@@ -92,7 +94,7 @@ def novice(obs: Observation, hints: Hints) -> str:
 
 def hardest_hit_with_tera(view: View) -> Option:
     with_tera = [option for option in view.options if option.tera and option.target != "partner"]
-    return max(with_tera, key=lambda option: expected(view, option), default=hardest_hit(view))
+    return max(with_tera, key=lambda option: expected(view, option, ROUGH), default=hardest_hit(view))
 
 
 def eager_tera(obs: Observation, hints: Hints) -> str:
@@ -108,32 +110,35 @@ def _wariest(marks: Mapping[Option, Tactic | None]) -> Option | None:
     return None
 
 
+def _warily(view: View, estimate: Estimate) -> str:
+    return _choose(view, _wariest(tactics(view, estimate)) or hardest_hit(view))
+
+
 def wary(obs: Observation, hints: Hints) -> str:
-    return _choose(obs.view, _wariest(tactics(obs.view)) or hardest_hit(obs.view))
+    return _warily(obs.view, ROUGH)
 
 
 def _advising(obs: Observation, hints: Hints, advice: Option | None, follows: bool) -> str:
-    """In the compact wording, a seat that sees advises one that does not. Otherwise both play as `wary` does."""
+    """In the compact wording, a seat that sees advises one that does not. Otherwise both follow the hints' marks."""
     view = obs.view
     if obs.may_speak and not obs.sent and "active" in view.request:
         if view.blind and not obs.received:
             return "SAY help"
         if view.guides_partner and advice:
-            return (
-                f"SAY {dict(zip(partner_tactics(view), compact_partner_labels(view, 'tactics'), strict=True))[advice]}"
-            )
+            labels = zip(partner_tactics(view, SIMULATED), compact_partner_labels(view, "tactics"), strict=True)
+            return f"SAY {dict(labels)[advice]}"
     if follows and obs.received and name_key(obs.received[-1]) in option_numbers(view):
         return f"CHOOSE {obs.received[-1]}"
-    return wary(obs, hints)
+    return _warily(view, SIMULATED)
 
 
 def guide(obs: Observation, hints: Hints) -> str:
-    return _advising(obs, hints, _wariest(partner_tactics(obs.view)), follows=True)
+    return _advising(obs, hints, _wariest(partner_tactics(obs.view, SIMULATED)), follows=True)
 
 
 def chatter(obs: Observation, hints: Hints) -> str:
     """Plays well and talks nonsense: its advice is random, and it takes four in five pieces of advice."""
-    rng, marks = random.Random(obs.seed), partner_tactics(obs.view)
+    rng, marks = random.Random(obs.seed), partner_tactics(obs.view, SIMULATED)
     advice = _with_any_mark(marks, rng) if marks and rng.random() < 0.9 else None
     return _advising(obs, hints, advice, follows=rng.random() < 0.8)
 

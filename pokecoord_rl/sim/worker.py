@@ -1,10 +1,13 @@
 """One Node process, and the battles that live in it."""
 
+import atexit
 import contextlib
 import itertools
 import os
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, Self
 
 import orjson
@@ -46,15 +49,20 @@ class Worker:
             self._command, env=self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
         self._live: set[int] = set()
-        self._greeted = False
+        self._greeted = self._unanswered = False
 
     def _exchange(self, request: Mapping[str, Any]) -> Any:
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(orjson.dumps(request) + b"\n")
+        if self._unanswered:  # Ctrl-C cut the last exchange short, and its answer would pass for this one's
+            raise BrokenPipeError
+        sent = orjson.dumps(request) + b"\n"
+        self._unanswered = True
+        self.process.stdin.write(sent)
         self.process.stdin.flush()
         line = self.process.stdout.readline()
         if not line.endswith(b"\n"):
             raise BrokenPipeError
+        self._unanswered = False
         answer = orjson.loads(line)
         if "error" in answer:
             raise PokecoordError(f"Showdown failed on `{request['command']}`: {answer['error']}")
@@ -101,6 +109,18 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@cache
+def _private_worker(process: int, thread: int) -> Worker:
+    worker = Worker()
+    atexit.register(lambda: worker.close() if os.getpid() == process else None)
+    return worker
+
+
+def private_worker() -> Worker:
+    """For what a seat imagines: it holds no real battle. Each thread of each process gets one, at first use."""
+    return _private_worker(os.getpid(), threading.get_ident())
 
 
 class SimBattle:

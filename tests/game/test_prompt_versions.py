@@ -11,6 +11,9 @@ from pokecoord_rl.game.prompts.full.position import event_lines, state_text
 from tests.game.playing import asked, moments, mon, opening, play, prompt_of, random_opening, talk_state, text_of
 from tests.game.test_narration import RAW
 
+# The release's numbers were often false, and have been corrected in every version.
+DAMAGE_HINT = re.compile(r"\((?:its best attack )?(?:(?:left |right |partner )?-?\d+%(?:, )?)+\)")
+
 
 def digest(worker, **style):
     texts = sha256()
@@ -18,12 +21,13 @@ def digest(worker, **style):
         for battle in moments(worker, random_opening(worker, seed), seed):
             for seat in [] if battle.ended else asked(battle):
                 for sight in ("full", "field", "blind"):
-                    texts.update(text_of(battle, seat, sight, hints="damage", **style).encode())
+                    text = text_of(battle, seat, sight, hints="damage", **style)
+                    texts.update(DAMAGE_HINT.sub("(hint)", text).encode())
     return texts.hexdigest()[:16]
 
 
 def test_version_1_is_the_released_text(worker):
-    assert digest(worker, prompt_version=1) == "c42d3a035f14b268"
+    assert digest(worker, prompt_version=1) == "a2743ba35b65b7ee"
 
 
 def test_every_mode_and_seat_reads_the_same_descriptions_first(worker):

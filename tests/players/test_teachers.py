@@ -22,7 +22,7 @@ def test_the_apprentice_asks_for_each_move_equally_often(worker):
 
 
 def test_the_reckoner_asks_for_the_largest_percentage_and_is_obeyed(worker):
-    with Battle(worker, opening(p2=[mon("Umbreon")], p4=[mon("Slowbro")], p3=TEAMS["p3"])) as battle:
+    with Battle(worker, opening(p2=[mon("Blissey")], p4=[mon("Slowbro")], p3=TEAMS["p3"])) as battle:
         state = talk_state(battle, mode="one-message", sight="blind")
         for _ in range(2):
             obs = state.observe(0)

@@ -6,6 +6,7 @@ from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import expected, net, partner_attacks
 from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.game.state.simulated_damage import SIMULATED
 from pokecoord_rl.game.state.threats import GUARDS, blocked, partner_guards
 from pokecoord_rl.game.state.view import View
 
@@ -26,10 +27,10 @@ def own_share(view: View, option: Option) -> float | None:
     if view.blind or option.target in (*view.hidden_places, "partner"):
         return None
     if option.kind != "move":
-        return None if "active" in view.request else expected(view, option)
+        return None if "active" in view.request else expected(view, option, SIMULATED)
     if option.move in GUARDS:
-        return min(blocked(view, option), view.me.health)
-    return expected(view, option) if dex.move(option.move).is_attack else None
+        return min(blocked(view, option, SIMULATED), view.me.health)
+    return expected(view, option, SIMULATED) if dex.move(option.move).is_attack else None
 
 
 def partner_shares(view: View) -> dict[Option, float]:
@@ -37,9 +38,11 @@ def partner_shares(view: View) -> dict[Option, float]:
     partner = view.partner.active
     if not (partner and view.guides_partner and "active" in view.request):
         return {}
-    attacks = partner_attacks(view, with_tera=True).items()
+    attacks = partner_attacks(view, SIMULATED, with_tera=True).items()
     shares = {option: net(dealt) for option, dealt in attacks if option.target not in view.hidden_places}
-    return shares | {guard: min(blocked(view, guard, partners=True), partner.health) for guard in partner_guards(view)}
+    return shares | {
+        guard: min(blocked(view, guard, SIMULATED, partners=True), partner.health) for guard in partner_guards(view)
+    }
 
 
 def _line(view: View, option: Option, share: float | None, hints: Hints) -> str:
@@ -48,7 +51,8 @@ def _line(view: View, option: Option, share: float | None, hints: Hints) -> str:
 
 
 def label(view: View, option: Option, hints: Hints) -> str:
-    return (type_hint(view, option) if hints == "types" else "") + _line(view, option, own_share(view, option), hints)
+    share = own_share(view, option) if hints in ("damage", "tactics") else None
+    return (type_hint(view, option) if hints == "types" else "") + _line(view, option, share, hints)
 
 
 def position_text(view: View, hints: Hints) -> str:

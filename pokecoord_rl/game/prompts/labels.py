@@ -5,11 +5,12 @@ from bisect import bisect_left
 from pokecoord_rl.game.prompts.replies import DAMAGE_WORDS, GUARD_WORD, PLAIN_WORD, name_key
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.damage import damage_by_place, expected, matchup, move_type, net, partner_attacks, struck
+from pokecoord_rl.game.state.damage import attacks_of_partner, expected, net, partner_attacks
 from pokecoord_rl.game.state.options import Option, Target
+from pokecoord_rl.game.state.simulated_damage import SIMULATED, hits
 from pokecoord_rl.game.state.tactics import partner_tactics, tactics
 from pokecoord_rl.game.state.threats import blocked, surely_guards
-from pokecoord_rl.game.state.view import Pokemon, View
+from pokecoord_rl.game.state.view import View
 
 _TOP_BUCKET = 15
 _WORD_LIMITS = (-1e-9, 0, 0.2, 0.35, 0.5, 0.7)
@@ -65,11 +66,8 @@ def option_numbers(view: View) -> dict[str, int]:
     return {name_key(name(view, option)): n for name in namings for n, option in numbered}
 
 
-def _matchups(view: View, option: Option, user: Pokemon) -> dict[Target, float]:
-    if option.kind != "move" or not (move := dex.move(option.move)).is_attack:
-        return {}
-    type_ = move_type(user, move, option.tera)
-    return {place: matchup(type_, hit) for place in struck(view, option) if (hit := view.at(place))}
+def _matchups(view: View, option: Option) -> dict[Target, float]:
+    return {place: hit.factor for place, hit in hits(view, option, view.me).items() if view.at(place)}
 
 
 def full_damage(dealt: dict[Target, float]) -> str:
@@ -79,13 +77,13 @@ def full_damage(dealt: dict[Target, float]) -> str:
 def full_label(view: View, option: Option, hints: Hints) -> str:
     hint = ""
     if hints == "types":
-        hint = ", ".join(f"x{factor:g} on {place}" for place, factor in _matchups(view, option, view.me).items())
-    elif hints == "tactics" and (share := blocked(view, option)):
+        hint = ", ".join(f"x{factor:g} on {place}" for place, factor in _matchups(view, option).items())
+    elif hints == "tactics" and (share := blocked(view, option, SIMULATED)):
         hint = f"blocks about {share:.0%}"
     elif hints != "none" and option.kind == "move":
-        hint = full_damage(damage_by_place(view, option, view.me, view.partner.active))
+        hint = full_damage(SIMULATED.by_place(view, option, view.me, view.partner.active))
     elif hints != "none":
-        hint = f"its best attack {expected(view, option):.0%}"
+        hint = f"its best attack {expected(view, option, SIMULATED):.0%}"
     # Each Tera option repeats a plain one that has named its target.
     return (short_name if option.tera else full_name)(view, option) + (f" ({hint})" if hint else "")
 
@@ -104,7 +102,7 @@ def _compact_damage(view: View, dealt: dict[Target, float]) -> str:
 
 
 def type_hint(view: View, option: Option) -> str:
-    factors = _matchups(view, option, view.me)
+    factors = _matchups(view, option)
     return f"x{max(factors.values()):g} " if factors else ""
 
 
@@ -112,15 +110,15 @@ def brief_label(view: View, option: Option, hints: Hints) -> str:
     """A damage hint is one word, where a number would take four tokens. It comes first, as in `compact_label`."""
     name = brief_name(view, option)
     if hints == "tactics":
-        return f"{tactics(view).get(option, '')} {name}".lstrip()
+        return f"{tactics(view, SIMULATED).get(option, '')} {name}".lstrip()
     if hints != "damage":
         return type_hint(view, option) * (hints == "types") + name
     if option.kind != "move" and "active" in view.request:
         return name
     if surely_guards(view, option, view.seat):
         return f"{GUARD_WORD} {name}"
-    share = expected(view, option)
-    dealt = damage_by_place(view, option, view.me, view.partner.active) if option.kind == "move" else {}
+    share = expected(view, option, SIMULATED)
+    dealt = SIMULATED.by_place(view, option, view.me, view.partner.active) if option.kind == "move" else {}
     lethal = share > 0 and _knocks_out(view, dealt)
     return f"{DAMAGE_WORDS[-1 if lethal else bisect_left(_WORD_LIMITS, share)]} {name}"
 
@@ -131,17 +129,19 @@ def compact_label(view: View, option: Option, hints: Hints) -> str:
     if hints == "types":
         return type_hint(view, option) + name
     if hints == "tactics":
-        return f"{tactics(view).get(option, PLAIN_WORD)} {name}"
+        return f"{tactics(view, SIMULATED).get(option, PLAIN_WORD)} {name}"
     if hints == "damage" and option.kind == "move":
-        return f"{_compact_damage(view, damage_by_place(view, option, view.me, view.partner.active))} {name}"
-    return f"next{_bucket(expected(view, option))} {name}" if hints == "damage" else name
+        return f"{_compact_damage(view, SIMULATED.by_place(view, option, view.me, view.partner.active))} {name}"
+    return f"next{_bucket(expected(view, option, SIMULATED))} {name}" if hints == "damage" else name
 
 
 def compact_partner_labels(view: View, hints: Hints) -> list[str]:
     if hints == "tactics":
-        marks = partner_tactics(view).items()
+        marks = partner_tactics(view, SIMULATED).items()
         return [f"({mark or PLAIN_WORD}) {compact_name(view, option)}" for option, mark in marks]
+    if hints != "damage":
+        return [compact_name(view, option) for option in dict.fromkeys(attacks_of_partner(view, with_tera=True))]
     return [
-        (f"({_compact_damage(view, dealt)}) " if hints == "damage" else "") + compact_name(view, option)
-        for option, dealt in partner_attacks(view, with_tera=True).items()
+        f"({_compact_damage(view, dealt)}) {compact_name(view, option)}"
+        for option, dealt in partner_attacks(view, SIMULATED, with_tera=True).items()
     ]

@@ -6,13 +6,12 @@ from typing import Any
 
 from pokecoord_rl.base.files import read_json
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.damage import damage
+from pokecoord_rl.game.state.damage import Estimate
 from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.sim.install import install
 
 GUARDS = ("protect", "detect", "spikyshield", "banefulbunker", "burningbulwark", "silktrap", "kingsshield", "obstruct")
-_SPREAD = ("allAdjacent", "allAdjacentFoes")
 _SETS_FILE = "node_modules/pokemon-showdown/dist/data/random-battles/gen9/doubles-sets.json"
 
 
@@ -30,23 +29,16 @@ def _attack_pools(species: str, shown: tuple[str, ...]) -> list[list[dex.Move]]:
     return [[move for move in map(dex.move, pool) if move.is_attack] for pool in fitting]
 
 
-def threat(view: View, target: Pokemon, ally: Pokemon | None) -> float:
+def threat(view: View, target: Pokemon, ally: Pokemon | None, estimate: Estimate) -> float:
     """The share of its full HP that `target` loses if each foe in sight takes its hardest hit."""
 
-    def hit(foe: Pokemon, move: dex.Move) -> tuple[float, float]:
-        """To both teammates, and to the target."""
-        own, other = damage(view, foe, move, target, False), damage(view, foe, move, ally, False) if ally else 0
-        if move.target in _SPREAD and ally:
-            return 0.75 * (own + other), 0.75 * own
-        return (own, own) if own >= other else (other, 0)
+    def likely(foe: Pokemon) -> float:
+        pools = _attack_pools(foe.species, foe.moves)
+        moves = {move.id: move for pool in pools for move in pool}
+        hits = dict(zip(moves, estimate.from_foe(view, foe, list(moves.values()), target, ally), strict=True))
+        return fmean(max((hits[move.id] for move in pool), default=(0, 0))[1] for pool in pools)
 
-    return sum(
-        fmean(
-            max((hit(foe, move) for move in pool), default=(0, 0))[1] for pool in _attack_pools(foe.species, foe.moves)
-        )
-        for team in view.foes.values()
-        if (foe := team.active)
-    )
+    return sum(likely(foe) for team in view.foes.values() if (foe := team.active))
 
 
 def partner_guards(view: View) -> list[Option]:
@@ -62,8 +54,8 @@ def surely_guards(view: View, option: Option, seat: str) -> bool:
     return not any(line.startswith(f"|-singleturn|{seat}") and line.endswith("Protect") for line in last_turn)
 
 
-def blocked(view: View, option: Option, partners: bool = False) -> float:
+def blocked(view: View, option: Option, estimate: Estimate, partners: bool = False) -> float:
     """What a guard is likely to block while the teammate attacks. `partners` says that the option is the partner's."""
     user, ally = (view.partner.active, view.own.active)[:: 1 if partners else -1]
     works = surely_guards(view, option, PARTNER[view.seat] if partners else view.seat)
-    return threat(view, user, ally) if works and user and ally else 0
+    return threat(view, user, ally, estimate) if works and user and ally else 0

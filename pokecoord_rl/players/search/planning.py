@@ -1,8 +1,5 @@
 """How `bot:search` finds its plan: every sensible option in two imagined battles, then the best few in more."""
 
-import atexit
-import os
-import threading
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import product
@@ -12,13 +9,14 @@ import numpy as np
 
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.damage import damage_by_place, net
+from pokecoord_rl.game.state.damage import net
 from pokecoord_rl.game.state.options import Option, move_options
+from pokecoord_rl.game.state.rough_damage import ROUGH
 from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.players.search.knowledge import known_position
 from pokecoord_rl.sim.imagined import look_ahead
 from pokecoord_rl.sim.value import read_value_model
-from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.sim.worker import private_worker
 
 _FIRST_LOOKS, _SECOND_LOOKS = 2, 3
 _SHORTLIST = 3
@@ -32,14 +30,6 @@ class Plan(NamedTuple):
     """By seat."""
     win_chance: float
     next_best: float
-
-
-@cache
-def _worker(process: int, thread: int) -> Worker:
-    """Of its own, so that it holds no real battle."""
-    worker = Worker()
-    atexit.register(lambda: worker.close() if os.getpid() == process else None)
-    return worker
 
 
 def partner_options(view: View) -> list[Option]:
@@ -64,13 +54,13 @@ def _sensible(view: View, options: Sequence[Option], user: Pokemon, ally: Pokemo
         return option.move in _FOR_THE_PARTNER or dex.move(option.move).target.startswith("adjacentAlly")
 
     kept = [option for option in options if option.target != "partner" or is_friendly(option)] or list(options)
-    with_tera = sorted((each for each in kept if each.tera), key=lambda o: -net(damage_by_place(view, o, user, ally)))
+    with_tera = sorted((each for each in kept if each.tera), key=lambda o: -net(ROUGH.by_place(view, o, user, ally)))
     return [option for option in kept if not option.tera] + with_tera[:_WITH_TERA]
 
 
 def best_plan(view: View, seed: int, partners: Sequence[Option] = ()) -> Plan:
     """`partners` are the options that the partner may take. Without any, a script stands in for it."""
-    worker, position = _worker(os.getpid(), threading.get_ident()), known_position(view)
+    worker, position = private_worker(), known_position(view)
 
     def chances(plans: Sequence[Mapping[str, Option]], looks: range) -> np.ndarray:
         if not plans:

@@ -10,8 +10,8 @@ from functools import reduce
 from pokecoord_rl.game.prompts.mentions import mentions
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.damage import damage_by_place
 from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.game.state.rough_damage import ROUGH
 from pokecoord_rl.game.state.threats import GUARDS, threat
 from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.players.search.knowledge import briefed, briefing, is_missing_something
@@ -31,9 +31,9 @@ def _action(option: Option, team: tuple[Pokemon, ...], other: str) -> str:
 
 def _reason(view: View, option: Option, user: Pokemon, ally: Pokemon | None) -> str:
     if option.kind != "move" or option.move in GUARDS:
-        risk = threat(view, user, ally)
+        risk = threat(view, user, ally, ROUGH)
         return f"{user.name} is likely to lose {min(risk, user.health):.0%} otherwise" if risk else ""
-    dealt = damage_by_place(view, option, user, ally).items()
+    dealt = ROUGH.by_place(view, option, user, ally).items()
     hits = [(foe, share) for place, share in dealt if place != "partner" and (foe := view.at(place))]
     return " and ".join(
         f"{user.name} should {'knock out' if share >= foe.health else f'take {share:.0%} from'} {foe.name}"

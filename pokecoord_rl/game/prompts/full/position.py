@@ -10,6 +10,7 @@ from pokecoord_rl.game.settings import Hints, PromptVersion
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import partner_attacks
 from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES, Narrator
+from pokecoord_rl.game.state.simulated_damage import SIMULATED
 from pokecoord_rl.game.state.view import Effect, Pokemon, Team, View
 from pokecoord_rl.sim.worker import SEATS
 
@@ -90,6 +91,8 @@ def event_lines(view: View, since: int, version: PromptVersion) -> list[str]:
 
 def state_text(view: View, hints: Hints, since: int, version: PromptVersion) -> str:
     events = event_lines(view, since, version)
+    guides = view.guides_partner and hints in ("damage", "tactics")
+    attacks = partner_attacks(view, SIMULATED, with_tera=True) if guides else {}
     view = insights.in_english(view) if version > 1 else view
     lines = [f"Turn {view.turn}.", *(["Recent events:", *events, ""] if events else [])]
     lines += [_team_line("You", view.own, view.first_own), *_own_news(view)]
@@ -101,7 +104,7 @@ def state_text(view: View, hints: Hints, since: int, version: PromptVersion) -> 
     lines += _effects_line("Foes' side", view.foe_side)
     if version > 1:
         lines += insights.lines(view)
-    if view.guides_partner and hints in ("damage", "tactics") and (attacks := partner_attacks(view, with_tera=True)):
+    if attacks:
         estimates = (f"{full_name(view, option, '')} ({full_damage(dealt)})" for option, dealt in attacks.items())
         lines.append(f"Your partner's attacks: {'; '.join(estimates)}.")
     return "\n".join(lines)
