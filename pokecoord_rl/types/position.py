@@ -64,6 +64,8 @@ class Pokemon(NamedTuple):
     just_guarded: bool = False
     acquired_ability: str | None = None
     """What has replaced its own ability. Empty if that is not known."""
+    copied_stats: Mapping[str, int] | None = None
+    """If it has transformed, those of its model. The bots go by `stats`, which are at its own level."""
 
     @property
     def choice_lock(self) -> str:

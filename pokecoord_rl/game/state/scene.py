@@ -69,7 +69,7 @@ def _fighter(view: View, seat: str, team: Team, member: int = 0) -> Fighter:
         types=pokemon.types,
         # One that has fainted is weighed as Revival Blessing would bring it back.
         hp=max(1, pokemon.hp * full // pokemon.max_hp) if pokemon.hp else full // 2,
-        stats=(full, *(pokemon.stats[stat] for stat in dex.STATS)),
+        stats=(full, *((pokemon.copied_stats or pokemon.stats)[stat] for stat in dex.STATS)),
         status=pokemon.status if pokemon.hp else "",
         ability=_ability(pokemon),
         item=pokemon.item,

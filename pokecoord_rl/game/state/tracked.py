@@ -31,6 +31,7 @@ class Tracked(PokeEnvPokemon):
         self.seat = seat
         self.forme = self.lasting_forme = parse_details(details)[0]
         self.copied: str | None = None
+        self.copied_level = 0
         self.shown_moves: tuple[str, ...] = ()
         self.shown_item: str | None = None
         """None while unknown, empty once known to be gone."""
@@ -87,6 +88,7 @@ class Tracked(PokeEnvPokemon):
 
     def copy(self, other: "Tracked") -> None:
         self.copied = other.copied or other.forme
+        self.copied_level = other.copied_level if other.copied else other.level
         self.start_effect("typechange", "/".join(dex.species(self.copied)["types"]))
         if not other.is_terastallized:
             self._temporary_types = other.types

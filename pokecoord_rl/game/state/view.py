@@ -27,7 +27,8 @@ def _on_field(tracked: Tracked, turn: int) -> tuple[Any, ...]:
     boosts = {stat: stage for stat, stage in tracked.boosts.items() if stage}
     effects = (*tracked.volatiles.values(), *([f"transformed into {tracked.copied}"] if tracked.copied else []))
     acquired = None if tracked.gained_ability is None else tracked.likely_ability or ""
-    return True, boosts, effects, tracked.has_acted, tracked.last_pick, tracked.guarded_in == turn - 1, acquired
+    copied = dex.usual_stats(tracked.copied, tracked.copied_level) if tracked.copied else None
+    return True, boosts, effects, tracked.has_acted, tracked.last_pick, tracked.guarded_in == turn - 1, acquired, copied
 
 
 def _as_seen(tracked: Tracked, active: bool, turn: int) -> Pokemon:

@@ -102,3 +102,12 @@ def test_a_hint_does_not_depend_on_what_was_asked_before(worker):
     battles = (battle for seed in range(3) for battle in moments(worker, random_opening(worker, seed), seed))
     views = [view for battle in battles if not battle.ended for view in battle.views(0, "split")]
     assert sorted(texts(views)) == sorted(texts(views[::-1]))
+
+
+def test_a_transformed_pokemon_defends_with_the_stats_of_its_model(worker):
+    def points_taken(level):
+        teams = {"p2": [mon("Ditto", ability="imposter", level=level)], "p1": [mon("Mew", "strength")]}
+        with Battle(worker, opening(**teams)) as battle:
+            return percent(battle) * view_of(battle, "p1").at("left").stats["hp"]
+
+    assert points_taken(50) == pytest.approx(points_taken(100), rel=0.06)
