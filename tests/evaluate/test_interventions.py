@@ -68,5 +68,5 @@ def test_judge_prints_a_table_for_each_model():
 
 @pytest.mark.full
 def test_no_sign_disagrees_where_the_played_effect_is_clear(worker):
-    signs = [row.sign for row in effects(trials(worker, [read_value_model()], 1500, seed=0))]
+    signs = [row.sign for row in effects(trials(worker, [read_value_model()], 2000, seed=0))]
     assert "disagrees" not in signs and signs.count("agrees") >= 10
