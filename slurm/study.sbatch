@@ -27,11 +27,11 @@ for word; do
     if [[ $word == vllm:* ]]; then
         if [[ ! ${served[$word]:-} ]]; then
             ((${#server_urls[@]} < ${#nodes[@]})) || fail "Each vllm: model needs a node. Raise sbatch's --nodes."
-            export OPENAI_API_KEY=${OPENAI_API_KEY:-$(new_key)}
-            export VLLM_API_KEY=$OPENAI_API_KEY
+            export VLLM_API_KEY=${VLLM_API_KEY:-$(new_key)}
             serving=$(pokecoord setup --vllm-flags "${word#vllm:}")
             read -ra vllm_flags <<<"$serving"
             start_server "${nodes[${#server_urls[@]}]}" "${word#vllm:}" "${vllm_flags[@]}"
+            export POKECOORD_JOB_SERVERS=${server_urls[*]}
             served[$word]=openai:${word#vllm:}@${server_urls[-1]}/v1
         fi
         word=${served[$word]}

@@ -59,6 +59,8 @@ def import_function(function: Named, key: str) -> Callable[..., Any]:
         found = resolve_name(function.strip())
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise PokecoordError(f"{key}: cannot import {function!r} ({error}). Write it as module:function.") from None
+    except SystemExit as ending:
+        raise PokecoordError(f"{key}: importing {function!r} called sys.exit({ending.code!r}).") from None
     if not callable(found):
         raise PokecoordError(f"{key}: {function!r} is not a function.")
     return found

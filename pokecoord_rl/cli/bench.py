@@ -31,6 +31,7 @@ def bench(
     """Time each fast path against its baseline."""
     import tempfile
 
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.bench import simulator_rows
     from pokecoord_rl.bench.timing import Line
     from pokecoord_rl.report.tables import print_rows
@@ -40,27 +41,28 @@ def bench(
     lines: list[Line] = []
     if unknown := set(chosen) - {*GROUPS, *PEERS}:
         raise PokecoordError(f"Unknown benchmark {min(unknown)!r}. {nearest(min(unknown), GROUPS + PEERS)}")
-    if {"tokens", "sampler", "trainer"} & set(chosen):
-        from pokecoord_rl.bench import model_rows, shapes, workload
-        from pokecoord_rl.inference.checkpoints import require
+    with working(f"timing {', '.join(chosen)}"):
+        if {"tokens", "sampler", "trainer"} & set(chosen):
+            from pokecoord_rl.bench import model_rows, shapes, workload
+            from pokecoord_rl.inference.checkpoints import require
 
-        if shape not in shapes.SHAPES:
-            require(shape)
-        with tempfile.TemporaryDirectory() as scratch:
-            path = records or Path(scratch) / "battles.jsonl"
-            if not path.exists():
-                require(tokenizer)
-                workload.record_battles(path, tokenizer, _RECORDED_BATTLES)
-            recorded = list(read_records(path))
-        lines += model_rows.prompt_tokens(recorded) if "tokens" in chosen else ()
-        lines += model_rows.sampler(recorded, shape, repeats, calls) if "sampler" in chosen else ()
-        lines += model_rows.trainer(recorded, shape, repeats) if "trainer" in chosen else ()
-    if set(PEERS) & set(chosen):
-        from pokecoord_rl.bench import peers
-        from pokecoord_rl.train.run.recipe import load_recipe
+            if shape not in shapes.SHAPES:
+                require(shape)
+            with tempfile.TemporaryDirectory() as scratch:
+                path = records or Path(scratch) / "battles.jsonl"
+                if not path.exists():
+                    require(tokenizer)
+                    workload.record_battles(path, tokenizer, _RECORDED_BATTLES)
+                recorded = list(read_records(path))
+            lines += model_rows.prompt_tokens(recorded) if "tokens" in chosen else ()
+            lines += model_rows.sampler(recorded, shape, repeats, calls) if "sampler" in chosen else ()
+            lines += model_rows.trainer(recorded, shape, repeats) if "trainer" in chosen else ()
+        if set(PEERS) & set(chosen):
+            from pokecoord_rl.bench import peers
+            from pokecoord_rl.train.run.recipe import load_recipe
 
-        lines += peers.trl(load_recipe(config), repeats) if "trl" in chosen else ()
-        lines += peers.vllm(load_recipe(config), repeats) if "vllm" in chosen else ()
-    lines += simulator_rows.battles(battles - battles % 2, repeats) if "battles" in chosen else ()
-    lines += simulator_rows.forks(battles, repeats) if "forks" in chosen else ()
+            lines += peers.trl(load_recipe(config), repeats) if "trl" in chosen else ()
+            lines += peers.vllm(load_recipe(config), repeats) if "vllm" in chosen else ()
+        lines += simulator_rows.battles(battles - battles % 2, repeats) if "battles" in chosen else ()
+        lines += simulator_rows.forks(battles, repeats) if "forks" in chosen else ()
     print_rows(lines)

@@ -58,7 +58,8 @@ def setup(
         str | None, Option(metavar="MODEL", help="Only print the flags of `vllm serve` for a study of this model.")
     ] = None,
 ) -> None:
-    """Install the simulator and download models, for jobs on nodes without internet."""
+    """Install the simulator and download models. Jobs then run on nodes without internet."""
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.inference.vllm.flags import study_flags
     from pokecoord_rl.sim.install import find_node, install
 
@@ -69,6 +70,10 @@ def setup(
         return
     models = dict.fromkeys([*(name for path in config or () for name in _models_of(path)), *(model or ())])
     typer.echo(f"Node is {find_node()}")
-    typer.echo(f"Showdown is in {install()}")
+    with working("installing Showdown"):
+        showdown = install()
+    typer.echo(f"Showdown is in {showdown}")
     for name in models:
-        typer.echo(f"{name} is in {_fetch(name)}")
+        with working(f"fetching {name}"):
+            folder = _fetch(name)
+        typer.echo(f"{name} is in {folder}")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from pokecoord_rl.cli.study import WITH_OVERRIDES, Metrics, System, Template, given
+from pokecoord_rl.cli.flags import WITH_OVERRIDES, Metrics, System, Template, given
 
 app = typer.Typer()
 
@@ -46,8 +46,9 @@ def train(
         bool, Option("--for-job", help="Check the recipe, and print what a batch script needs as NAME=VALUE lines.")
     ] = False,
 ) -> None:
-    """Train a team by GRPO with LoRA, and re-evaluate its checkpoints. The same command resumes."""
+    """Train a team by GRPO with LoRA. Its checkpoints are evaluated, and the same command resumes."""
     from pokecoord_rl.base.config import parse_overrides
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.cli.training import run_training
     from pokecoord_rl.report.training import print_dry_run, print_outcome
     from pokecoord_rl.train.run.checks import check_inputs
@@ -62,11 +63,12 @@ def train(
         recipe, run, _ = open_run(config, overrides)
         run.check(recipe)
         collector = check_inputs(recipe)
-        from pokecoord_rl.train.check.dry_run import estimate
-        from pokecoord_rl.train.check.footprint import Hardware
+        with collector, working("playing scripted battles"):
+            from pokecoord_rl.train.check.dry_run import estimate
+            from pokecoord_rl.train.check.footprint import Hardware
 
-        with collector:
-            print_dry_run(estimate(recipe, collector, Hardware(gpus, zero, nodes, card_gb * 1e9)))
+            estimated = estimate(recipe, collector, Hardware(gpus, zero, nodes, card_gb * 1e9))
+        print_dry_run(estimated)
         return
     folder = run_training(config, overrides)
     if os.environ.get("RANK", "0") == "0":
@@ -76,14 +78,20 @@ def train(
 @app.command(context_settings=WITH_OVERRIDES)
 def check(context: typer.Context, config: Config) -> None:
     """Try a training recipe or a study where it will run. Exits with 0 only if it can run."""
+    from pokecoord_rl.base.progress import working
     from pokecoord_rl.report.tables import say
     from pokecoord_rl.train.check.run import check_recipe
 
-    failed = False
-    for subject, text, verdict in check_recipe(config, context.args):
-        failed |= verdict == "failed"
-        if os.environ.get("RANK", "0") == "0" or verdict == "failed":
-            say(f"{verdict:8}{subject}: {text}")
+    failed, first_rank = False, os.environ.get("RANK", "0") == "0"
+    findings = check_recipe(config, context.args)
+    while True:
+        with working("checking", first_rank):  # it ends before each line, which a live display would send to stderr
+            finding = next(findings, None)
+        if finding is None:
+            break
+        failed |= finding.verdict == "failed"
+        if first_rank or finding.verdict == "failed":
+            say(f"{finding.verdict:8}{finding.subject}: {finding.text}")
     if failed:
         raise typer.Exit(1)
 

@@ -136,7 +136,8 @@ def _check_url(url: str) -> None:
         raise PokecoordError("A server's URL needs a valid host and port, as in http://127.0.0.1:8000/v1.")
     if "@" in parts.netloc or any(_CREDENTIAL.search(name) for name, _ in parse_qsl(parts.query)):
         raise PokecoordError(
-            "A server's URL is stored with the run, so it may hold no credentials. Put the key in OPENAI_API_KEY."
+            "A server's URL is stored with the run, so it may hold no credentials. "
+            "Put the key in a variable, and name that in the seat's key_variable."
         )
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from statistics import fmean
 
-from pokecoord_rl.base.plugins import import_function
+from pokecoord_rl.base.plugins import import_function, name_of
+from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.evaluate.own_metrics import finite
 from pokecoord_rl.game.prompts.mentions import mentions, names_tera
 from pokecoord_rl.game.state.view import PARTNER
@@ -14,12 +15,13 @@ from pokecoord_rl.types import Call, Episode, TeamTurn
 
 def reward_function(weights: Reward) -> Callable[[Episode], float]:
     own = import_function(weights.function, "reward.function") if weights.function else None
+    watchdog = Watchdog(f"the reward {name_of(weights.function or '')}")
 
     def reward(episode: Episode) -> float:
         expected_result = episode.result if episode.win_chance is None else 2 * episode.win_chance - 1
         tokens = sum(call.reply.completion_tokens or 0 for call in episode.calls)
         return (
-            (finite(own(episode), own, "reward") if own else 0)
+            (finite(watchdog.call(lambda: own(episode)), own, "reward") if own else 0)
             + weights.win * expected_result
             + weights.hp_margin * episode.hp_margin
             + weights.invalid_reply * episode.invalid_replies

@@ -46,8 +46,3 @@ def read_value_model(name: str = BUILTIN) -> ValueModel:
 def as_begun(name: str | None, identity: str | None) -> str | None:
     """Today's name for the model that a run began with, from the name and the identity in its recipe.json."""
     return FIRST if name == BUILTIN and identity == read_value_model(FIRST).identity else name
-
-
-def as_continued(name: str | None, begun: str | None) -> str | None:
-    """To a run that is under way, `builtin` is the shipped model that it began with."""
-    return begun if name == BUILTIN and begun in _SHIPPED else name

@@ -10,7 +10,7 @@ from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.inference.checkpoints import CARD
-from pokecoord_rl.train.run.callback import write_card
+from pokecoord_rl.players.card import write_card
 from pokecoord_rl.train.run.recipe import Recipe
 
 TRAINED = {
@@ -23,7 +23,7 @@ TRAINED = {
 
 def checkpoint(folder, **keys):
     (folder / "config.json").write_text("{}")
-    write_card(folder, validate(Recipe, {"model": "nano", "output_dir": "unused"} | keys), None)
+    write_card(folder, validate(Recipe, {"model": "nano", "output_dir": "unused"} | keys).game.card, None)
     return f"hf:{folder}"
 
 

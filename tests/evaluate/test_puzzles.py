@@ -50,7 +50,8 @@ def test_training_can_start_from_mined_positions(worker, tmp_path):
     mined = list(islice(mine(worker, "train-puzzle", 0), 2))
     (tmp_path / "starts.jsonl").write_text("\n".join(puzzle.model_dump_json() for puzzle in mined))
     starts = {"puzzles": str(tmp_path / "starts.jsonl"), "share": 1}
-    with RolloutCollector(validate(Recipe, {"model": "nano", "output_dir": "unused", "starts": starts})) as collector:
+    recipe = validate(Recipe, {"model": "nano", "output_dir": "unused", "starts": starts})
+    with RolloutCollector(recipe.game, recipe.groups) as collector:
         group = collector.group(0, dict.fromkeys(("first", "second", "opponent"), Bot(SCRIPTS["random"])))
     assert (group.inputs, group.side) in [(puzzle.input_log(worker), puzzle.side) for puzzle in mined]
 

@@ -69,6 +69,7 @@ def served_run(model, folder, **keys):
 def served_study(model, server, home, monkeypatch, **keys):
     """The replies, and the share of prompt tokens that came from vLLM's cache."""
     monkeypatch.setenv("OPENAI_API_KEY", server.key)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     (home / "teams.txt").write_text(TEAMS.replace("\n- Tackle", ""))
     study = Study(team=f"openai:{model}@{server.url}/v1", battles=2, teams=home / "teams.txt", concurrency=1, **keys)
     assert run_study(study, home / "study", progress=False)["results"][0]["prompt_tokens_per_battle"] > 0

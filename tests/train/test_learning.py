@@ -10,7 +10,7 @@ from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.report.training import print_outcome
 from pokecoord_rl.rl import credit
-from pokecoord_rl.train.run import stages as run
+from pokecoord_rl.train.run import stages
 from pokecoord_rl.train.run.checks import check_inputs
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import load_recipe
@@ -30,7 +30,7 @@ def train(folder, **overrides):
     places = {"output_dir": str(folder), "teams": str(folder.parent / "teams.txt")}
     recipe = load_recipe(Path("recipes/nano/grpo.yaml"), SMALL | places | overrides)
     with check_inputs(recipe) as collector:
-        run.train(recipe, collector, share_out(1), lambda: None)
+        stages.train(recipe, collector, share_out(1), lambda: None)
     return RunFolder(folder)
 
 

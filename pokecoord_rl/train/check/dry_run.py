@@ -8,13 +8,14 @@ from statistics import fmean
 from typing import Any, get_args
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from pokecoord_rl.base.plugins import Named
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import base_of
 from pokecoord_rl.inference.grammar import ANY_TEXT
+from pokecoord_rl.inference.local.loading import load_tokenizer
 from pokecoord_rl.players.bots import SCRIPTS, Bot, talker
 from pokecoord_rl.players.card import Manner
 from pokecoord_rl.players.seats import Place
@@ -22,6 +23,7 @@ from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.credit import find_rule
 from pokecoord_rl.rl.rows import Sample, bucket, build_rows
 from pokecoord_rl.rollout.concurrency import together
+from pokecoord_rl.train.check.findings import DryRun
 from pokecoord_rl.train.check.footprint import Hardware, memory, traffic
 from pokecoord_rl.train.nano import nano
 from pokecoord_rl.train.nano.settings import NANO
@@ -56,7 +58,7 @@ def _shape(recipe: Recipe) -> tuple[Any, Any]:
         name = folder if recipe.model == NANO else base_of(recipe.model) or recipe.model
         with torch.device("meta"):
             model = with_adapter(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(name)), recipe.trainer)
-        return model, AutoTokenizer.from_pretrained(name)
+        return model, load_tokenizer(folder if recipe.model == NANO else recipe.model)
 
 
 def _samples(credit_rule: Named, collector: RolloutCollector, policy: StandIn) -> list[Sample]:
@@ -89,7 +91,7 @@ def worst_case(recipe: Recipe, collector: RolloutCollector) -> tuple[list[Sample
     return worst, rows * (length + len(padding))
 
 
-def estimate(recipe: Recipe, collector: RolloutCollector, hardware: Hardware) -> dict[str, Any]:
+def estimate(recipe: Recipe, collector: RolloutCollector, hardware: Hardware) -> DryRun:
     model, tokenizer = _shape(recipe)
     longest, (gpus, zero, nodes, *_) = recipe.game.sampling.max_tokens, hardware
     samples = _samples(recipe.groups.credit, collector, StandIn(recipe.game.manners["first"], tokenizer))

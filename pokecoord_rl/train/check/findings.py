@@ -1,7 +1,7 @@
 """What a check reports."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from pokecoord_rl.base.errors import PokecoordError
 
@@ -11,6 +11,13 @@ class Finding(NamedTuple):
     text: str
     """Of a failure or a warning, it names the remedy."""
     verdict: Literal["ok", "warning", "failed"] = "ok"
+
+
+class DryRun(TypedDict):
+    prompt: str
+    figures: list[dict[str, str]]
+    """Each has an `estimate` and its `amount`."""
+    assumptions: str
 
 
 def attempt(subject: str, check: Callable[[], str]) -> Finding:

@@ -121,9 +121,9 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
     from transformers import PrinterCallback, TrainerCallback
 
     from pokecoord_rl.train.check import dry_run
-    from pokecoord_rl.train.run import stages as run
+    from pokecoord_rl.train.run import stages
 
-    first_rank, steps = run.join_ranks(recipe.trainer), list[dict[str, Any]]()
+    first_rank, steps = stages.join_ranks(recipe.trainer), list[dict[str, Any]]()
     with ExitStack() as stack:
         # Beside the run's folder, where the servers can read it too.
         parent = Path(recipe.trainer.output_dir).absolute().parent
@@ -133,7 +133,7 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
             stack.callback(shutil.rmtree, home)
         short = _shortened(recipe, home)
         collector = stack.enter_context(check_inputs(short))
-        run.load_players(collector)
+        stages.load_players(collector)
         worst, worst_tokens = dry_run.worst_case(short, collector)
 
         def play(models: Sequence[Model], batch: range, rank: int, ranks: int) -> list[Experience]:
@@ -143,10 +143,10 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
             def on_step_end(self, *_: Any, **__: Any) -> None:
                 steps.append(trainer.step_figures)
 
-        start = run.base_model(short.model, short.nano, short.game, RunFolder(home))
+        start = stages.base_model(short.model, short.nano, short.game, RunFolder(home))
         log = parent / f"{Path(recipe.trainer.output_dir).name}-check-vllm.log"
-        servers = stack.enter_context(run.vllm_servers(short.model, short.game, short.trainer, cards, log))
-        trainer = stack.enter_context(run.new_trainer(start, short.trainer, play, servers))
+        servers = stack.enter_context(stages.vllm_servers(short.model, short.game, short.trainer, cards, log))
+        trainer = stack.enter_context(stages.new_trainer(start, short.trainer, play, servers))
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(Noting())
         try:

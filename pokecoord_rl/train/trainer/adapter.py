@@ -4,17 +4,20 @@ import os
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import set_seed
 
 from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.progress import working
 from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.train.trainer.settings import TrainerSettings
 
 
 def load_trainable(name: str, bf16: bool) -> tuple[Any, Any]:
     """The model and its tokenizer."""
-    return load_model(name, torch.bfloat16 if bf16 else torch.float32, trainable=True)
+    with working(f"loading {name}", PartialState().is_main_process):
+        return load_model(name, torch.bfloat16 if bf16 else torch.float32, trainable=True)
 
 
 def with_adapter(model: Any, settings: TrainerSettings) -> Any:
