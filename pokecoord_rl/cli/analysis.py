@@ -94,7 +94,7 @@ def annotate(
 
     sampling = _sampling(max_tokens, thinking, extra)
     talk = annotate.annotate(folder, judge, sampling, concurrency)
-    say(f"Read by {talk['reader']}")
+    say(f"Read by {talk['reader']}, in {talk['battles']:,} battles an arm")
     print_metrics(talk["results"])
 
 

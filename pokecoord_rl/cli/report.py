@@ -20,6 +20,7 @@ def report(
     folders: Folders,
     out: Annotated[Path | None, Option(help="An .html file. Default: one in the first folder.")] = None,
     battles: Annotated[int, Option(min=1, help="The most that the viewer holds. Figures use them all.")] = 4000,
+    megabytes: Annotated[float, Option(min=0, help="The most that the viewer's battles may weigh.")] = 40,
 ) -> None:
     """Write one offline page: results, curves and battles.
 
@@ -31,7 +32,8 @@ def report(
     if out and out.suffix != ".html":
         raise PokecoordError(f"--out must end in .html, and {out.name} does not.")
     with working("Writing the report"):
-        written = write_joint_report(folders, battles, out) if folders[1:] else write_report(folders[0], battles, out)
+        limits = battles, out, megabytes
+        written = write_joint_report(folders, *limits) if folders[1:] else write_report(folders[0], *limits)
     typer.echo(f"Wrote {written}")
 
 
@@ -101,7 +103,7 @@ def export(
 ) -> None:
     """Write battles, calls and messages as tidy tables.
 
-    The calls are also written as chat data for TRL's SFTTrainer.
+    A study's calls are also written as chat data for TRL's SFTTrainer.
     """
     from pokecoord_rl.base.progress import working
     from pokecoord_rl.report.paper import export
@@ -109,8 +111,10 @@ def export(
     home = folder if folder.is_dir() else folder.parent
     with working("Exporting"):
         written = export.export(folder, out or home / "export", format, only_wins)
-    for path in written:
+    for path in written.files:
         typer.echo(f"Wrote {path}")
+    for note in written.notes:
+        typer.echo(note)
 
 
 @app.command()

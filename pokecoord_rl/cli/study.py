@@ -44,7 +44,7 @@ _ENDINGS = {1: "Your team won", -1: "Your team lost", 0: "The battle was tied"}
 
 
 def _shard(text: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"([0-9]+)/([0-9]+)", text)):
+    if not (found := re.fullmatch(r"([0-9]{1,18})/([0-9]{1,18})", text)):
         raise PokecoordError(f"--shard takes I/N, as in 0/8, not {text!r}.")
     return int(found[1]), int(found[2])
 
@@ -101,6 +101,9 @@ def evaluate(
     workers: Workers = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Play every N-th draw from I (0 to N-1).")] = None,
     token_budget: Annotated[int | None, Option(help="Stop before the run's models have used more tokens.")] = None,
+    allow_fallbacks: Annotated[
+        bool, Option("--allow-fallbacks", help="Play on though most moves are random. The result is marked invalid.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show a prompt, the cost and the smallest difference.")] = False,
 ) -> None:
     """Play a study: a team against an opponent, in each mode.
@@ -134,7 +137,7 @@ def evaluate(
     if out is None:
         raise PokecoordError("Give --out, the folder for the run.")
     try:
-        summary = run_study(study, out, shard=None if shard is None else _shard(shard))
+        summary = run_study(study, out, shard=None if shard is None else _shard(shard), allow_fallbacks=allow_fallbacks)
     except KeyboardInterrupt:
         typer.echo("Stopped. The finished battles are kept, and the same command resumes.", err=True)
         raise

@@ -69,7 +69,10 @@ def measure_ceiling(out: Path, sights: Sequence[Sight], battles: int, seed: int 
 
 
 def ceiling_for(summary: Summary) -> Ceiling | None:
-    """The shipped figures for a model's study, if they are of the same game: its opponent, random teams, usual talk."""
+    """The shipped figures for a model's study, if they are of the same game: its opponent, random teams, usual talk.
+
+    Without the announcement, the study's heard less muted would be another contrast.
+    """
     settings = summary["settings"]
     if all(settings[role]["spec"].startswith("bot:") for role in TEAM_ROLES):
         return None
@@ -77,6 +80,7 @@ def ceiling_for(summary: Summary) -> Ceiling | None:
     if (
         settings["opponent"]["spec"] != shipped["opponent"]
         or settings["teams"]
+        or settings["announce"] is False
         or {"talk", "channel"} & settings.keys()
     ):
         return None

@@ -52,7 +52,7 @@ class Forecast(NamedTuple):
 @cache
 def _tokenizer(model: str) -> Tokenizer | None:
     """Only one that is already on this machine."""
-    base = base_of(model) or model
+    base = model if Path(model, "tokenizer.json").is_file() else base_of(model) or model
     try:
         path = f"{base}/tokenizer.json" if Path(base).is_dir() else try_to_load_from_cache(base, "tokenizer.json")
     except HFValidationError:  # a server's own name for a model

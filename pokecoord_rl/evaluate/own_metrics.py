@@ -2,6 +2,7 @@
 
 import math
 import re
+import traceback
 from collections.abc import Callable, Sequence
 from typing import TypedDict
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.plugins import Named, import_function, name_of
+from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.metrics import METRICS, TALK_METRICS
 from pokecoord_rl.types import Episode
@@ -34,8 +36,21 @@ class OwnMetrics:
             self._functions[name] = imported
 
     def measure(self, episode: Episode) -> dict[str, float | None]:
-        values = ((name, function, function(episode)) for name, function in self._functions.items())
-        return {name: None if value is None else finite(value, function, "metric") for name, function, value in values}
+        return {name: _measured(function, episode) for name, function in self._functions.items()}
+
+
+def _measured(function: Callable[[Episode], object], episode: Episode) -> float | None:
+    name = f"The metric {name_of(function)}"
+    try:
+        value = Watchdog(name).call(lambda: function(episode))
+    except PokecoordError:
+        raise
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise PokecoordError(
+            f"{name} raised {error!r} at {place.filename}, line {place.lineno}. Mend it, and the same command resumes."
+        ) from error
+    return None if value is None else finite(value, function, "metric")
 
 
 class MetricMean(TypedDict):

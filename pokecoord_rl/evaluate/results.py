@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 from pokecoord_rl.base.version import Software
 from pokecoord_rl.evaluate.metrics import Measured
 from pokecoord_rl.evaluate.own_metrics import MetricMean
+from pokecoord_rl.evaluate.validity import Validity
 from pokecoord_rl.game.settings import Control, Mode, PromptVersion, Sight
 from pokecoord_rl.rollout.draws import Stream
 
@@ -47,12 +48,10 @@ class Wins(TypedDict):
     ci95: list[float]
 
 
-class ArmResult(Wins, Measured):
-    arm: str
+class ArmResult(Wins, Validity, Measured):
     mode: Mode
     control: Control
     announce: bool
-    battles: int
     wins: int
     ties: int
     hp_margin: float
@@ -65,6 +64,8 @@ class ArmResult(Wins, Measured):
     fallbacks: int
     unsent_messages: NotRequired[int]
     cut_messages: NotRequired[int]
+    unasked_thinking: NotRequired[int]
+    """Replies in which a model thought, though it was told not to."""
     opponent_invalid_reply_rate: float
     own_metrics: NotRequired[dict[str, MetricMean]]
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pokecoord_rl.base.version import Software
 from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.stats import ALPHA
+from pokecoord_rl.evaluate.validity import NO_RESULT, Validity, conditions, random_moves
 from pokecoord_rl.report.runs import Gain, player_name, team_name
 from pokecoord_rl.report.tables import span
 
@@ -30,6 +31,8 @@ class Opening(NamedTuple):
     citation: str
     talk: str = ""
     warning: str = ""
+    conditions: str = ""
+    """Of the battles that the finding rests on."""
 
 
 def _arms(names: Sequence[str]) -> dict[str, str]:
@@ -51,9 +54,13 @@ def study_opening(summary: Summary) -> Opening:
     each = f" under each of {len(results)} sets of rules" * (len(results) > 1)
     opponent = player_name(settings["opponent"]["spec"])
     what_ran = f"A team of {team} played {settings['battles']:,} battles against {opponent}{each}."
-    *_, best = ranked = sorted(results, key=lambda result: result["win_rate"])
-    finding = f"It won {best['win_rate']:.1%} ({_span(best['ci95'])})."
-    if len(results) > 1:
+    ranked = sorted((result for result in results if result["valid"]), key=lambda result: result["win_rate"])
+    finding = ""
+    if ranked:
+        best = ranked[-1]
+        where = f" in {best['arm']}" * (len(results) > 1)
+        finding = f"It won {best['win_rate']:.1%}{where} ({_span(best['ci95'])})."
+    if len(ranked) > 1:
         worst = ranked[0]
         pair = next(row for row in summary["differences"] if {row["a"], row["b"]} == {best["arm"], worst["arm"]})
         sign = 1 if pair["a"] == best["arm"] else -1
@@ -65,23 +72,42 @@ def study_opening(summary: Summary) -> Opening:
             f"It won {best['win_rate']:.1%} in {best['arm']} and {worst['win_rate']:.1%} in {worst['arm']}, a gap of "
             f"{abs(100 * pair['difference']):.1f} points ({interval}), {verdict}."
         )
+    failed = (f"{own['arm']} has {NO_RESULT}: {random_moves(own)}." for own in results if not own["valid"])
+    finding = " ".join(filter(None, [finding, _random_sentence(ranked), *failed]))
+    if sight := _SIGHTS.get(settings["sight"], "") * any(own["sight"] != "full" for own in results):
+        what_ran += sight + " In central it saw everything." * any(own["sight"] == "full" for own in results)
     arms = _arms([result["arm"] for result in results])
-    return Opening(what_ran + _SIGHTS.get(settings["sight"], ""), finding, arms, _citation(summary.get("software", ())))
+    return Opening(what_ran, finding, arms, _citation(summary.get("software", ())), conditions=conditions(results))
+
+
+def _random_sentence(results: Sequence[Validity]) -> str:
+    moves = random_moves(*results)
+    return f"{moves[0].upper()}{moves[1:]}." if moves else ""
+
+
+def _gain_finding(gain: Gain) -> str:
+    wins, validity = gain.change["win_rate"], gain.change["validity"]
+    before, after = (
+        f"won {rate:.1%} at step {step}" if own["valid"] else f"had {NO_RESULT} at step {step} ({random_moves(own)})"
+        for rate, step, own in zip(
+            (wins["before"], wins["after"]), (gain.first.step, gain.last.step), validity, strict=True
+        )
+    )
+    held_out = "held-out " * all(own["held_out"] for own in validity)
+    change = f", a change of {100 * wins['difference']:+.1f} points ({_span(wins['ci95'], '+.1f')})" * gain.valid
+    told = f"On {gain.change['battles']:,} {held_out}battles ({gain.label}) it {before} and {after}{change}."
+    return f"{told} {_random_sentence([own for own in validity if own['valid']])}".strip()
 
 
 def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Gain]) -> Opening:
     what_ran = f"{recipe.get('model', 'A model')} was trained by GRPO for {steps:,} steps to play as a team."
     finding = "Fewer than two of its checkpoints have been evaluated, so there is no result yet."
+    played = ""
     for gain in sorted(gains, key=lambda gain: (bool(gain.last.partner), not gain.label.endswith("max-damage")))[:1]:
-        wins, first, last = gain.change["win_rate"], gain.first.step, gain.last.step
-        finding = (
-            f"On {gain.change['battles']:,} held-out battles ({gain.label}) it won {wins['before']:.1%} at step "
-            f"{first} and {wins['after']:.1%} at step {last}, a change of {100 * wins['difference']:+.1f} points "
-            f"({_span(wins['ci95'], '+.1f')})."
-        )
+        finding, played = _gain_finding(gain), conditions(gain.change["validity"])
     arms = _arms([recipe["mode"]] if "mode" in recipe else [])
     what_ran += _SIGHTS.get(recipe.get("sight", ""), "")
-    return Opening(what_ran, finding, arms, _citation(recipe.get("software", ())))
+    return Opening(what_ran, finding, arms, _citation(recipe.get("software", ())), conditions=played)
 
 
 def setting_rows(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -2,11 +2,11 @@
 
 import zlib
 from base64 import b64encode
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -14,8 +14,34 @@ from pokecoord_rl.evaluate.review.decisions import Reviewed
 from pokecoord_rl.evaluate.review.run import read_reviews
 from pokecoord_rl.evaluate.study.plan import Key
 from pokecoord_rl.report.story import search_words, story
-from pokecoord_rl.rollout.records import read_episodes, result_name
+from pokecoord_rl.rollout.records import read_episodes, read_records, result_name
 from pokecoord_rl.types import Episode
+
+VIEWER_BATTLES, MEGABYTES = 4000, 40.0
+"""The most that a report's viewer holds by default."""
+
+
+class Room(NamedTuple):
+    battles: int
+    megabytes: float
+
+    def shared_by(self, evaluations: int) -> "Room":
+        return Room(self.battles // evaluations, self.megabytes / evaluations)
+
+
+class _Packed(NamedTuple):
+    text: str
+    facts: dict[str, Any]
+
+    @classmethod
+    def of(cls, episode: Episode, review: Sequence[Reviewed] = ()) -> "_Packed":
+        facts = {"draw": episode.draw, "side": episode.side, "result": result_name(episode), "turns": episode.turns}
+        text = b64encode(zlib.compress(orjson.dumps(story(episode, review)))).decode()
+        return cls(text, {"words": search_words(episode)} | facts)
+
+    @property
+    def megabytes(self) -> float:
+        return (len(self.text) + len(orjson.dumps(self.facts))) / 1e6
 
 
 @dataclass
@@ -27,28 +53,34 @@ class PackedBattles:
     """
     packed: list[str] = field(default_factory=list)
 
-    def _pack(self, episode: Episode, review: Sequence[Reviewed] = ()) -> dict[str, Any]:
-        self.packed.append(b64encode(zlib.compress(orjson.dumps(story(episode, review)))).decode())
-        facts = {"draw": episode.draw, "side": episode.side, "result": result_name(episode), "turns": episode.turns}
-        return {"id": len(self.packed) - 1, "words": search_words(episode)} | facts
+    def _add(self, battle: _Packed) -> dict[str, Any]:
+        self.packed.append(battle.text)
+        return {"id": len(self.packed) - 1} | battle.facts
 
     def add_battle(self, episode: Episode) -> None:
         self.catalogue.append(
-            {"label": "", "draws": "", "arms": {episode.arm: {"played": 1, "battles": [self._pack(episode)]}}}
+            {
+                "label": "",
+                "draws": "",
+                "arms": {episode.arm: {"played": 1, "battles": [self._add(_Packed.of(episode))]}},
+            }
         )
 
-    def add_evaluation(self, label: str, folder: Path, room: int, draws: str = "") -> None:
-        """Arms share the room equally. Each keeps its first draws, whatever their result, and at least one battle."""
-        played = defaultdict(list)
+    def add_evaluation(self, label: str, folder: Path, room: Room, draws: str = "") -> None:
+        """All arms keep the same first draws, whatever their result, and at least one battle."""
+        keys = [Key(record["draw"], record["side"], record["arm"]) for record in read_records(folder)]
+        played = Counter(key.arm for key in keys)
+        places = sorted({key[:2] for key in keys})[: max(1, room.battles // max(1, len(played)))]
+        kept: dict[tuple[int, int], dict[str, _Packed]] = {place: {} for place in places}
+        reviews, megabytes = read_reviews(folder), 0.0
         for episode in read_episodes(folder):
-            played[episode.arm].append((episode.draw, episode.side))
-        share = max(1, room // max(1, len(played)))
-        kept: dict[str, dict[tuple[int, int], Any]] = {
-            arm: dict.fromkeys(sorted(played[arm])[:share]) for arm in sorted(played)
+            if (place := (episode.draw, episode.side)) in kept:
+                battle = kept[place][episode.arm] = _Packed.of(episode, reviews.get(Key(*place, episode.arm), ()))
+                megabytes += battle.megabytes
+                while megabytes > room.megabytes and len(kept) > 1:
+                    megabytes -= sum(each.megabytes for each in kept.popitem()[1].values())
+        arms = {
+            arm: {"played": played[arm], "battles": [self._add(own[arm]) for own in kept.values() if arm in own]}
+            for arm in sorted(played)
         }
-        reviews = read_reviews(folder)
-        for episode in read_episodes(folder):
-            if (key := (episode.draw, episode.side)) in kept.get(episode.arm, ()):
-                kept[episode.arm][key] = self._pack(episode, reviews.get(Key(*key, episode.arm), ()))
-        arms = {arm: {"played": len(played[arm]), "battles": list(kept[arm].values())} for arm in kept}
         self.catalogue.append({"label": label, "draws": draws, "arms": arms})

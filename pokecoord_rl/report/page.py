@@ -21,14 +21,16 @@ from pokecoord_rl.evaluate.study.compare import draw_settings
 from pokecoord_rl.evaluate.study.folder import BATTLES, SHARDS, SUMMARY, read_summary
 from pokecoord_rl.evaluate.study.listening import read_listening
 from pokecoord_rl.evaluate.talk.annotate import read_talk
+from pokecoord_rl.evaluate.validity import NO_RESULT, held_out_text, share_text
 from pokecoord_rl.report.charts import seeds
 from pokecoord_rl.report.charts.chart import COLOURS, FRAME, Chart
 from pokecoord_rl.report.charts.studies import wins_against_tokens
 from pokecoord_rl.report.charts.training import checkpoint_curves, training_curves, worth_curves
 from pokecoord_rl.report.opening import Opening, setting_rows, study_opening, training_opening
-from pokecoord_rl.report.packed_battles import PackedBattles
+from pokecoord_rl.report.packed_battles import MEGABYTES, VIEWER_BATTLES, PackedBattles, Room
 from pokecoord_rl.report.runs import (
     Gain,
+    checkpoint_evaluations,
     gains,
     is_training_run,
     named_studies,
@@ -36,6 +38,7 @@ from pokecoord_rl.report.runs import (
     run_names,
     seed_groups,
 )
+from pokecoord_rl.report.tables import valid_differences, valid_effects
 from pokecoord_rl.report.talk import silence, worth_finding, worth_series
 from pokecoord_rl.rollout.records import Record, from_record, read_episodes
 from pokecoord_rl.train.run.folder import RunFolder
@@ -52,12 +55,15 @@ def battle_page(record: Episode | Record) -> str:
     return _render("page.html", viewer, title="Battle", alone=True)
 
 
-def write_report(folder: Path, viewer_battles: int = 4000, out: Path | None = None) -> Path:
-    """Figures come from all of the battles, though the viewer holds only the first `viewer_battles`."""
+def write_report(
+    folder: Path, viewer_battles: int = VIEWER_BATTLES, out: Path | None = None, megabytes: float = MEGABYTES
+) -> Path:
+    """Figures come from all of the battles, though the viewer holds only the first that fit both limits."""
+    room = Room(viewer_battles, megabytes)
     if is_training_run(folder):
-        page = _training_report(folder, viewer_battles)
+        page = _training_report(folder, room)
     elif (folder / BATTLES).is_file():
-        page = _study_report(folder, viewer_battles)
+        page = _study_report(folder, room)
     elif (folder / SHARDS).is_dir():
         raise PokecoordError(f"{folder} holds shards. Run `pokecoord merge {folder}` first.")
     else:
@@ -65,7 +71,9 @@ def write_report(folder: Path, viewer_battles: int = 4000, out: Path | None = No
     return _write(page, out or folder / "report.html")
 
 
-def write_joint_report(folders: Sequence[Path], viewer_battles: int = 4000, out: Path | None = None) -> Path:
+def write_joint_report(
+    folders: Sequence[Path], viewer_battles: int = VIEWER_BATTLES, out: Path | None = None, megabytes: float = MEGABYTES
+) -> Path:
     """Of several studies or training runs. Runs that differ only in their seed share a curve."""
     evaluations, viewer = require_evaluations(folders), PackedBattles()
     labels = [each.run if each.step is None else f"{each.team}, against {each.opponent}" for each in evaluations]
@@ -73,7 +81,7 @@ def write_joint_report(folders: Sequence[Path], viewer_battles: int = 4000, out:
     results, collaboration = [], dict[str, Measured]()
     for label, each in zip(labels, evaluations, strict=True):
         draws = str(list(draw_settings(each.summary["settings"]).values()))
-        viewer.add_evaluation(label, each.folder, viewer_battles // len(evaluations), draws)
+        viewer.add_evaluation(label, each.folder, Room(viewer_battles, megabytes).shared_by(len(evaluations)), draws)
         results += [(f"{label}\n{result['arm']}", result) for result in each.results]
         if each.step == last_steps[each.run]:
             collaboration |= {f"{label}\n{arm}": own for arm, own in _collaboration(each.folder, each.summary).items()}
@@ -100,13 +108,13 @@ def _opening(folder: Path) -> Opening:
     if not is_training_run(folder):
         return study_opening(read_summary(folder))
     run = RunFolder(folder)
-    return _run_opening(run, gains(run.evaluations()))
+    return _run_opening(run, gains(checkpoint_evaluations(run)))
 
 
 def _run_opening(run: RunFolder, gained: Sequence[Gain]) -> Opening:
     lines = run.metrics()
     opening = training_opening(read_json(run.path / "recipe.json"), len(lines), gained)
-    return opening._replace(talk=worth_finding(worth_series(run.evaluations())), warning=silence(lines))
+    return opening._replace(talk=worth_finding(worth_series(checkpoint_evaluations(run))), warning=silence(lines))
 
 
 def _settings(folder: Path) -> list[tuple[str, str]]:
@@ -114,7 +122,7 @@ def _settings(folder: Path) -> list[tuple[str, str]]:
     return list(setting_rows(stored))
 
 
-def _study_report(folder: Path, room: int) -> str:
+def _study_report(folder: Path, room: Room) -> str:
     viewer, title = PackedBattles(), folder.resolve().name
     viewer.add_evaluation("", folder, room)
     if not (folder / SUMMARY).is_file():
@@ -127,11 +135,13 @@ def _study_report(folder: Path, room: int) -> str:
         title=title,
         summary=summary,
         opening=study_opening(summary),
+        differences=valid_differences(summary),
+        effects=valid_effects(summary),
         settings=list(setting_rows(summary["settings"])),
         results=results,
         charts=wins_against_tokens({arm: [result] for arm, result in results}),
         collaboration=_collaboration(folder, summary),
-        talk=talk and {"reader": talk["reader"], "columns": {result["arm"]: result for result in talk["results"]}},
+        talk=talk and {**talk, "columns": {result["arm"]: result for result in talk["results"]}},
         talk_metrics=TALK_METRICS,
         review=read_regrets(folder),
         ceiling=ceiling_for(summary),
@@ -139,12 +149,12 @@ def _study_report(folder: Path, room: int) -> str:
     )
 
 
-def _training_report(folder: Path, room: int) -> str:
+def _training_report(folder: Path, room: Room) -> str:
     run, viewer = RunFolder(folder), PackedBattles()
-    evaluations, lines = run.evaluations(), run.metrics()
+    evaluations, lines = checkpoint_evaluations(run), run.metrics()
     # The viewer opens on the last of these: the newest checkpoint, against the benchmark's opponent.
     for each in sorted(evaluations, key=lambda each: (each.step, not each.partner, each.opponent == "max-damage")):
-        viewer.add_evaluation(f"step {each.step} {each.matchup}", each.folder, room // len(evaluations))
+        viewer.add_evaluation(f"step {each.step} {each.matchup}", each.folder, room.shared_by(len(evaluations)))
     results = []
     collaboration: dict[str, Measured] = {}
     for each in sorted(evaluations, key=lambda each: (each.partner, each.opponent)):
@@ -202,6 +212,7 @@ def _templates() -> Environment:
     loader = PackageLoader("pokecoord_rl.report")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.globals.update(drawn=_drawn, chart_colours=COLOURS | FRAME)
+    pages.globals.update(no_result=NO_RESULT, share_text=share_text, held_out_text=held_out_text)
     return pages
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import orjson
 
@@ -53,6 +53,15 @@ class Gain(NamedTuple):
     def label(self) -> str:
         return f"{self.arm} {self.last.matchup}"
 
+    @property
+    def valid(self) -> bool:
+        return all(each["valid"] for each in self.change["validity"])
+
+
+def checkpoint_evaluations(run: RunFolder) -> list[Evaluated]:
+    """The finished ones by step, each with its validity, whichever release wrote it."""
+    return [each._replace(summary=dict(read_summary(each.folder))) for each in run.evaluations()]
+
 
 def ends(evaluations: Sequence[Evaluated]) -> list[list[Evaluated]]:
     """For each matchup, its first and its last evaluation, or its only one."""
@@ -97,9 +106,9 @@ def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
         if not is_training_run(folder):
             yield Evaluation(name, None, folder, read_summary(folder))
             continue
-        for each in RunFolder(folder).evaluations():
+        for each in checkpoint_evaluations(RunFolder(folder)):
             partner = each.partner and player_name(each.summary["settings"]["partner"]["spec"])
-            yield Evaluation(name, each.step, each.folder, each.summary, partner)
+            yield Evaluation(name, each.step, each.folder, cast(Summary, each.summary), partner)
 
 
 def require_evaluations(folders: Sequence[Path]) -> list[Evaluation]:

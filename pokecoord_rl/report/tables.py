@@ -9,12 +9,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from pokecoord_rl.evaluate.validity import NO_RESULT, conditions, random_moves, share_text
 from pokecoord_rl.game.prompts.quoting import printable
 
 if TYPE_CHECKING:  # so that a command which prints one line loads none of them
     from pokecoord_rl.evaluate.forecast import Forecast
     from pokecoord_rl.evaluate.metrics import Measured
-    from pokecoord_rl.evaluate.results import ArmResult, Played, Summary, Tested
+    from pokecoord_rl.evaluate.results import ArmResult, Difference, Effect, Played, Summary, Tested
     from pokecoord_rl.evaluate.study.compare import Comparison
     from pokecoord_rl.evaluate.study.listening import Listening
     from pokecoord_rl.evaluate.talk.annotate import ArmTalk
@@ -59,14 +60,29 @@ def _players(settings: Played) -> str:
     return f"{team} against {settings['opponent']['spec']}"
 
 
+def valid_differences(summary: Summary) -> list[Difference]:
+    valid = {result["arm"] for result in summary["results"] if result["valid"]}
+    return [row for row in summary["differences"] if {row["a"], row["b"]} <= valid]
+
+
+def valid_effects(summary: Summary) -> list[Effect]:
+    return summary.get("effects", []) if all(result["valid"] for result in summary["results"]) else []
+
+
 def print_summary(summary: Summary) -> None:
     settings, results = summary["settings"], summary["results"]
-    say(f"{_players(settings)}: {settings['battles']:,} battles per arm, {settings['sight']} sight")
+    drawn = conditions(results).removesuffix(f", {random_moves(*results)}")  # the table has each arm's own
+    say(f"{_players(settings)}: {drawn}")
     headings = ["Arm", "Wins", "95% interval", "HP margin", "Prompt tokens", "Completion tokens", "Invalid replies"]
-    table(headings, map(_result_row, results))
+    table([*headings, "Random moves: team, opponent"], map(_result_row, results))
     for result in results:
-        if result["fallbacks"]:
+        if not result["valid"]:
+            causes = ", ".join(f"{cause} {count:,}" for cause, count in result["invalid_replies"].items())
+            say(f"{result['arm']} has {NO_RESULT}: {random_moves(result)}." + f" Causes: {causes}." * bool(causes))
+        elif result["fallbacks"]:
             say(f"{result['arm']}: {result['fallbacks']:,} choices were made at random after invalid replies.")
+        if thought := result.get("unasked_thinking"):
+            say(f"{result['arm']}: a model thought in {thought:,} replies, though it was told not to.")
         if unsent := result.get("unsent_messages"):
             say(f"{result['arm']}: {unsent:,} messages were not sent: their seat could only choose.")
         if cut := result.get("cut_messages"):
@@ -74,9 +90,9 @@ def print_summary(summary: Summary) -> None:
         if rate := result["opponent_invalid_reply_rate"]:
             say(f"{result['arm']}: {rate:.1%} of the opponent's replies were invalid.")
     tested = ["Points", "95% interval", "p (Holm)", "More battles needed"]
-    if differences := summary["differences"]:
+    if differences := valid_differences(summary):
         table(["Difference", *tested], ([f"{row['a']} − {row['b']}", *_test_cells(row)] for row in differences))
-    if effects := summary.get("effects"):
+    if effects := valid_effects(summary):
         table(["Effect", *tested], ([row["effect"], *_test_cells(row)] for row in effects))
     print_metrics(results, results[0].get("own_metrics", {}))
 
@@ -87,14 +103,14 @@ def print_metrics(results: Sequence[ArmResult | ArmTalk], own: Container[str] = 
 
 
 def _result_row(result: ArmResult) -> list[str]:
+    outcome = [f"{result['win_rate']:.1%}", span(result["ci95"], ".1f", 100), f"{result['hp_margin']:+.3f}"]
     return [
         result["arm"],
-        f"{result['win_rate']:.1%}",
-        span(result["ci95"], ".1f", 100),
-        f"{result['hp_margin']:+.3f}",
+        *(outcome if result["valid"] else [NO_RESULT, "-", "-"]),
         amount(result["prompt_tokens_per_battle"]),
         amount(result["completion_tokens_per_battle"]),
         f"{result['invalid_reply_rate']:.1%}",
+        f"{share_text(result['fallback_share'])}, {share_text(result['opponent_fallback_share'])}",
     ]
 
 
@@ -120,13 +136,18 @@ def change_rows(comparison: Comparison) -> Iterable[list[str]]:
     """For each measure: before, after, the difference and its interval."""
     measures = ("Wins (%)", comparison["win_rate"], 100, ".1f"), ("HP margin", comparison["hp_margin"], 1, ".3f")
     for label, change, scale, form in measures:
+        valid = [each["valid"] for each in comparison["validity"]]
         levels = [format(level * scale, form) for level in (change["before"], change["after"])]
-        yield [label, *levels, f"{change['difference'] * scale:+{form}}", span(change["ci95"], f"+{form}", scale)]
+        moved = [f"{change['difference'] * scale:+{form}}", span(change["ci95"], f"+{form}", scale)]
+        shown = (level if own else NO_RESULT for level, own in zip(levels, valid, strict=True))
+        yield [label, *shown, *(moved if all(valid) else ["-", "-"])]
 
 
 def print_comparison(comparison: Comparison) -> None:
     say(f"{' and '.join(dict.fromkeys(comparison['arms']))}: {comparison['battles']:,} battles each, paired by draw")
     table(["", "Before", "After", "Difference", "95% interval"], change_rows(comparison))
+    for name, validity in zip(("Before", "After"), comparison["validity"], strict=True):
+        say(f"{name}: {conditions([validity])}.")
     for line in comparison["changed"]:
         say(f"After, {line}.")
 
@@ -158,6 +179,7 @@ def print_listening(listening: Listening) -> None:
     rows = (
         [
             result["arm"],
+            f"{result['battles']:,}",
             f"{result['decisions']:,}",
             share(result["listening"]),
             span(result["ci95"], ".3f") if result["ci95"] else "-",
@@ -165,7 +187,7 @@ def print_listening(listening: Listening) -> None:
         ]
         for result in listening["results"]
     )
-    table(["Arm", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
+    table(["Arm", "Battles", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
 
 
 def print_rows(rows: Sequence[Mapping[str, object]]) -> None:

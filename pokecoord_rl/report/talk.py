@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, TalkWorth, talk_worth, worth_gained
+from pokecoord_rl.evaluate.validity import NO_RESULT, random_moves
 from pokecoord_rl.report.tables import span
 from pokecoord_rl.train.run.folder import Evaluated
 
@@ -47,11 +48,14 @@ def worth_finding(every: Sequence[WorthSeries]) -> str:
         return ""
     series = min(every, key=lambda each: (each.control != "mute", each.opponent != "max-damage"))
     step, last = max(series.by_step.items())
+    if not last.valid:
+        return f"At step {step} its talk has {NO_RESULT}: {random_moves(*last.validity)}."
 
     def points(worth: TalkWorth) -> str:
         return f"{100 * worth.difference:+.1f} points (95% interval {span(worth.ci95, '+.1f', 100)})"
 
-    before = f" Before GRPO the difference was {points(series.by_step[0])}." if step and 0 in series.by_step else ""
+    first = series.by_step.get(0)
+    before = f" Before GRPO the difference was {points(first)}." if step and first and first.valid else ""
     return (
         f"At step {step} it won {last.heard:.1%} heard and {last.controlled:.1%} {series.controlled} against "
         f"{series.opponent}, a difference of {points(last)}.{before}"

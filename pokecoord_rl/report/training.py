@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, compare, talk_worth
-from pokecoord_rl.report.runs import ends
+from pokecoord_rl.evaluate.validity import NO_RESULT, Validity, conditions, random_moves
+from pokecoord_rl.report.runs import checkpoint_evaluations, ends
 from pokecoord_rl.report.tables import change_rows, print_rows, say, span, table
 from pokecoord_rl.report.talk import WorthSeries, silence, worth_series
 from pokecoord_rl.report.wandb.mirror import Mirror
@@ -71,20 +72,24 @@ class Progress(ExitStack):
             say(f"step {self._step}/{steps}: {means}")
         self._warn_of_equal_groups(lines)
         self._warn_of_silence(lines)
-        for evaluated in self._folder.evaluations():
+        for evaluated in checkpoint_evaluations(self._folder):
             if evaluated.folder / "summary.json" not in self._told:
                 self._told.add(evaluated.folder / "summary.json")
                 say(_checkpoint_line(evaluated))
 
 
 def _checkpoint_line(evaluated: Evaluated) -> str:
-    wins = evaluated.summary["results"][0]["win_rate"]
+    heard = evaluated.summary["results"][0]
+    if not heard["valid"]:
+        return f"checkpoint-{evaluated.step} has {NO_RESULT} {evaluated.matchup}: {random_moves(heard)}"
     controls = (
         f"; {worth.controlled:.1%} {CONTROLLED[worth.control]}, a difference of {100 * worth.difference:+.1f} points "
         f"({span(worth.ci95, '+.1f', 100)})"
         for worth in talk_worth(evaluated.summary)
+        if worth.valid
     )
-    return f"checkpoint-{evaluated.step} wins {wins:.1%} {evaluated.matchup}{''.join(controls)}"
+    wins = f"checkpoint-{evaluated.step} wins {heard['win_rate']:.1%} {evaluated.matchup}{''.join(controls)}"
+    return f"{wins}; {conditions(evaluated.summary['results'])}"
 
 
 def print_outcome(folder: RunFolder) -> None:
@@ -92,7 +97,7 @@ def print_outcome(folder: RunFolder) -> None:
         place = f"at checkpoint-{folder.last_step}" if folder.steps() else "in the warm start"
         say(f"Stopped {place}. The same command resumes.")
         return
-    evaluations = folder.evaluations()
+    evaluations = checkpoint_evaluations(folder)
     own = [each for each in evaluations if not each.partner]
     _print_changes(own)
     _print_strangers([each for each in evaluations if each.partner])
@@ -109,6 +114,7 @@ def print_outcome(folder: RunFolder) -> None:
 
 def _print_changes(evaluations: Sequence[Evaluated]) -> None:
     rows: dict[str, list[list[str]]] = {}
+    played: dict[str, list[Validity]] = {}
     for first, *later in ends(evaluations):
         if not later:
             say(f"\n{_checkpoint_line(first)}")
@@ -116,9 +122,11 @@ def _print_changes(evaluations: Sequence[Evaluated]) -> None:
         change = compare(first.folder, later[0].folder, first.summary["results"][0]["arm"])
         title = f"Checkpoint {first.step} against checkpoint {later[0].step}, on the same {change['battles']}"
         rows.setdefault(title, []).extend([first.opponent, *row] for row in change_rows(change))
+        played.setdefault(title, []).extend(change["validity"])
     for title, own in rows.items():
-        say(f"\n{title} held-out battles")
+        say(f"\n{title} {'held-out ' * all(each['held_out'] for each in played[title])}battles")
         table(["Opponent", "", "Before", "After", "Difference", "paired 95% interval"], own)
+        say(f"{conditions(played[title])}.")
 
 
 def _print_strangers(evaluations: Sequence[Evaluated]) -> None:
@@ -127,10 +135,12 @@ def _print_strangers(evaluations: Sequence[Evaluated]) -> None:
         blind = ", which is blind" * (evaluations[0].summary["settings"]["sight"] == "blind")
         say(f"Beside other partners, who take the second seat{blind}")
         rows = (
-            [each.partner, each.opponent, str(each.step), f"{100 * own['win_rate']:.1f}", span(own["ci95"], ".1f", 100)]
+            [each.partner, each.opponent, str(each.step)]
+            + ([f"{100 * own['win_rate']:.1f}", span(own["ci95"], ".1f", 100)] if own["valid"] else [NO_RESULT, "-"])
             for each, own in results
         )
         table(["Partner", "Opponent", "Checkpoint", "Wins (%)", "95% interval"], rows)
+        say(f"{conditions(own for _, own in results)}.")
 
 
 def _print_worth(series: WorthSeries) -> None:
@@ -141,11 +151,14 @@ def _print_worth(series: WorthSeries) -> None:
         worth = series.by_step[step]
         wins = (f"{100 * rate:.1f}" for rate in (worth.heard, worth.controlled))
         name = f"After {step} steps" if step else "Before GRPO"
-        rows.append([name, *wins, f"{100 * worth.difference:+.1f}", span(worth.ci95, "+.1f", 100)])
-    if len(steps) > 1:
+        cells = [*wins, f"{100 * worth.difference:+.1f}", span(worth.ci95, "+.1f", 100)]
+        rows.append([name, *(cells if worth.valid else [NO_RESULT, "-", "-", "-"])])
+    ends_played = [series.by_step[steps[0]], series.by_step[steps[-1]]]
+    if len(steps) > 1 and all(worth.valid for worth in ends_played):
         gained, ci95 = series.gained()
         rows.append(["Change", "", "", f"{100 * gained:+.1f}", span(ci95, "+.1f", 100)])
     table(["", "Wins heard (%)", f"Wins {control} (%)", "Points", "paired 95% interval"], rows)
+    say(f"{conditions(each for worth in ends_played for each in worth.validity)}.")
 
 
 def _print_conversation(evaluated: Evaluated) -> None:

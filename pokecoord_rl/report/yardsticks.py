@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pokecoord_rl.evaluate.ceiling import CONDITIONS, Ceiling
+from pokecoord_rl.evaluate.validity import NO_RESULT, conditions, random_moves, share_text
 from pokecoord_rl.report.tables import say, span, table
 
 if TYPE_CHECKING:  # ratings are slow to import, and every study prints its ceiling
@@ -21,6 +22,7 @@ def print_review(review: Review) -> None:
     rows = (
         [
             result["arm"],
+            f"{result['battles']:,}",
             f"{result['decisions']:,}",
             _points(result["regret"], result["ci95"]),
             _points(result["alone"], result["alone_ci95"]),
@@ -29,7 +31,7 @@ def print_review(review: Review) -> None:
         ]
         for result in review["results"]
     )
-    table(["Arm", "Decisions", "Regret", "One seat could mend", "Needed both", "Blunders a battle"], rows)
+    table(["Arm", "Battles", "Decisions", "Regret", "One seat could mend", "Needed both", "Blunders a battle"], rows)
     say("The reviewer knows the foes' whole teams and their choices, so no team can reach zero.")
 
 
@@ -49,11 +51,18 @@ def print_ceiling(ceiling: Ceiling) -> None:
 
 
 def _print_ratings(board: Board) -> None:
+    """The shipped ladder has no shares of random moves, since bots make none."""
     rows = (
-        [row["player"], f"{row['rating']:.0f}", span(row["ci95"], ".0f"), f"{row['battles']:,}"]
+        [
+            row["player"],
+            f"{row['rating']:.0f}",
+            span(row["ci95"], ".0f"),
+            f"{row['battles']:,}",
+            f"{share_text(row.get('fallback_share', 0))}, {share_text(row.get('opponent_fallback_share', 0))}",
+        ]
         for row in board["ratings"]
     )
-    table(["Player", "Rating", "95% interval", "Battles"], rows)
+    table(["Player", "Rating", "95% interval", "Battles", "Random moves at most: own, opponents'"], rows)
 
 
 def print_leaderboard(board: Board) -> None:
@@ -61,7 +70,16 @@ def print_leaderboard(board: Board) -> None:
     draws = f"suite {board['suite']}" if board["suite"] else f"seed {settings['seed']} (no named suite)"
     say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
     _print_ratings(board)
-    wins = {(row["first"], row["second"]): f"{row['win_rate']:.1%}" for row in board["cross_play"]}
+    if pairings := [*board["head_to_head"], *board["cross_play"]]:
+        say(f"Pairings: {conditions(pairings)}.")
+    for each in board.get("left_out", ()):
+        team = " with ".join(dict.fromkeys([each["first"], each["second"]]))
+        say(f"Left out, with {NO_RESULT}: {team} against {each['opponent']}, where {random_moves(each)}.")
+    wins = {
+        (row["first"], row["second"]): f"{row['win_rate']:.1%}"
+        + f" ({share_text(row['fallback_share'])} random)" * bool(row["fallback_share"])
+        for row in board["cross_play"]
+    }
     if any(first != second for first, second in wins):
         names = list(dict.fromkeys([*(row["player"] for row in board["ratings"]), *board["players"]]))
         say("Cross-play: wins against bot:max-damage, as partners")

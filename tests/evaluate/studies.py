@@ -11,9 +11,9 @@ from pokecoord_rl.evaluate.study.settings import Study
 COMMAND = [sys.executable, "-m", "pokecoord_rl.cli"]
 
 
-def play(out, shard=None, models=None, **keys):
+def play(out, shard=None, models=None, options=None, **keys):
     study = validate(Study, {"team": "bot:max-power", "battles": 4, **keys})
-    return run_study(study, out, shard=shard, models=models or {}, progress=False)
+    return run_study(study, out, shard=shard, models=models or {}, progress=False, **options or {})
 
 
 def results(out):

@@ -1,5 +1,8 @@
 """What a study will cost, and stopping it at a budget."""
 
+import asyncio
+import signal
+import threading
 from dataclasses import dataclass
 
 import pytest
@@ -12,7 +15,8 @@ from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.players.bots import max_damage
 from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.types import Reply
-from tests.evaluate.studies import play, results
+from tests.evaluate.studies import play, results, start, wait_until
+from tests.inference.chat_server import legal_play, serving
 
 TEAM = "openai:m@http://127.0.0.1:1/v1"
 
@@ -44,6 +48,46 @@ def test_a_budget_stops_even_the_first_battle_and_needs_counted_tokens(tmp_path)
     assert play(tmp_path, team=TEAM, models={"openai:m": model}, token_budget=1000) is None and model.spent == 1000
     with pytest.raises(PokecoordError, match="does not count tokens"):
         play(tmp_path, team=TEAM, models={"openai:m": Counted(None)}, token_budget=10**6)
+
+
+def test_shards_share_one_budget(tmp_path):
+    model, keys = Counted(), {"team": TEAM, "battles": 16, "token_budget": 9000}
+    for index in range(4):
+        play(tmp_path, shard=(index, 4), models={"openai:m": model}, **keys)
+    assert 4500 < model.spent <= 9000
+
+
+def test_calls_under_way_cannot_overshoot_the_budget(tmp_path):
+    class Dearer(Counted):
+        """Its first battle is cheap, so that many are then started at once."""
+
+        async def complete(self, prompt, sampling, seed):
+            reply = await super().complete(prompt, sampling, seed)
+            await asyncio.sleep(0)
+            return Reply("?", prompt, prompt_tokens=100, completion_tokens=100) if self.spent > 4000 else reply
+
+    model = Dearer()
+    assert play(tmp_path, team=TEAM, models={"openai:m": model}, battles=40, token_budget=30_000) is None
+    assert 25_000 < model.spent <= 30_000
+
+
+def test_the_budget_holds_over_a_kill_and_a_resume(tmp_path):
+    requests, killed = [], threading.Event()
+
+    def answer(request):
+        requests.append(request)
+        if len(requests) == 8:
+            killed.wait(60)
+        return legal_play(request)
+
+    with serving(answer) as server:
+        team = f"openai:m@{server.url}"
+        with start("eval", "--team", team, "--token-budget", 1050, "--out", tmp_path) as run:
+            wait_until(lambda: len(requests) == 8)
+            run.send_signal(signal.SIGTERM)
+        killed.set()
+        assert play(tmp_path, team=team, battles=100, token_budget=1050) is None
+    assert 105 * len(requests) == 1050
 
 
 def test_the_forecast_is_near_what_such_a_team_then_uses(tmp_path):

@@ -141,6 +141,7 @@ def test_each_seat_has_its_own_server_key_sampling_and_style(tmp_path, monkeypat
     second = {"key_variable": "OTHER_KEY", "style": {"wording": "compact"}}
     second["sampling"] = {"temperature": 0.2, "extra": {"top_k": 5}}
     with serving(noting) as a, serving(noting) as b, serving(noting) as c:
+        monkeypatch.setenv("OPENAI_BASE_URL", a.url)
         players = {"team": f"openai:a@{a.url}", "partner": f"openai:b@{b.url}", "opponent": f"openai:c@{c.url}"}
         seats = {"second": second, "opponent": {"key_variable": ""}}
         play(tmp_path, **players, seats=seats, sampling={"temperature": 0.9, "extra": {"top_p": 0.5}}, battles=2)

@@ -6,8 +6,9 @@ import pytest
 from pokecoord_rl import PokecoordError, Study, run_study
 from pokecoord_rl.evaluate.ceiling import CONDITIONS, ceiling_for, measure_ceiling
 from pokecoord_rl.evaluate.leaderboard.ladder import LADDER, ladder_board
+from pokecoord_rl.evaluate.review import run as reviewing
 from pokecoord_rl.evaluate.review.decisions import review_battle
-from pokecoord_rl.evaluate.review.run import read_reviews, review_study
+from pokecoord_rl.evaluate.review.run import read_regrets, read_reviews, review_study
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.report.yardsticks import print_ceiling, print_review
 from pokecoord_rl.rollout.loop import Dictated, play
@@ -89,6 +90,32 @@ def test_review_json_has_each_arm_s_regret_and_is_repeatable(tmp_path, capsys):
         review_study(tmp_path, battles=3)
 
 
+def test_a_review_resumes_and_the_larger_one_stays(tmp_path, monkeypatch):
+    run_study(Study(team="bot:max-damage", modes=["no-chat"], battles=4), tmp_path, progress=False)
+    reviewed, stop_after = [], 3
+
+    async def stoppable(worker, scorer, episode, model):
+        if len(reviewed) == stop_after:
+            raise PokecoordError("stopped")
+        decisions = await review_battle(worker, scorer, episode, model)
+        reviewed.append((episode.draw, episode.side))
+        return decisions
+
+    monkeypatch.setattr(reviewing, "review_battle", stoppable)
+    monkeypatch.setattr(reviewing, "available_cores", lambda: 1)
+    with pytest.raises(PokecoordError, match="stopped"):
+        review_study(tmp_path, progress=False)
+    with next(tmp_path.glob("review*.jsonl")).open("ab") as torn:
+        torn.write(b'\n{"draw": 1, "si')
+    stop_after = None
+    whole = review_study(tmp_path, progress=False)
+    assert review_study(tmp_path, battles=2, progress=False)["results"][0]["battles"] == 2
+    assert sorted(reviewed) == [(0, 0), (0, 1), (1, 0), (1, 1)] and read_regrets(tmp_path) == whole["results"]
+    del whole["review_version"]
+    (tmp_path / "review.json").write_text(json.dumps(whole))
+    assert read_regrets(tmp_path)[0]["together"] is None  # the first version's was wrong
+
+
 def test_the_shipped_ladder_rises():
     assert [row["player"] for row in ladder_board()["ratings"]] == list(LADDER[::-1])
 
@@ -102,7 +129,12 @@ def test_a_ceiling_stands_beside_a_model_s_result_only_if_it_is_of_the_same_game
     print_ceiling(ceiling := beside(sight="split"))
     assert [(row["sight"], list(row["wins"])) for row in ceiling["results"]] == [("split", list(CONDITIONS))]
     assert "Announced only" in capsys.readouterr().out
-    assert beside(opponent="bot:random") is beside(teams=tmp_path / "teams.txt") is None
+    assert beside(opponent="bot:random") is beside(teams=tmp_path / "teams.txt") is beside(announce=False) is None
+
+
+def test_the_ceiling_s_muted_arm_is_that_of_a_study():
+    heard, muted = Study(team="bot:search", controls=["none", "mute"]).arms
+    assert [Study(team="bot:search", **CONDITIONS[name]).arms for name in ("heard", "muted")] == [[heard], [muted]]
 
 
 @pytest.mark.full

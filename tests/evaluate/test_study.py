@@ -58,7 +58,7 @@ def test_effects_of_a_team_that_wins_with_talk_and_half_the_time_with_the_announ
         won = arm.startswith("free-chat") or (arm == "no-chat+announce" and side == 0)
         tallies[arm].wins[draw, side] = won
         tallies[arm].sums += Counter(battles=1, win=won)
-    summary = summarise(factorial, {}, tallies)
+    summary = summarise(factorial, {"sight": "full", "stream": "eval", "teams": None}, tallies)
     effects = {row["effect"]: row["difference"] for row in summary["effects"]}
     assert effects == {"talk": 0.75, "announcement": 0.25, "interaction": -0.5}
     same, *others = summary["differences"]

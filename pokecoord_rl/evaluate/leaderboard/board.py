@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypedDict, cast
+from typing import NamedTuple, NotRequired, TypedDict, cast
 
 from pokecoord_rl.base.config import differences
 from pokecoord_rl.base.errors import PokecoordError
@@ -13,6 +13,7 @@ from pokecoord_rl.evaluate.results import ROLES, Identity, Wins
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.summary import Tally
+from pokecoord_rl.evaluate.validity import Validity, validity_of
 from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.rollout.records import FORMAT_VERSION
 
@@ -43,14 +44,25 @@ class Rated(TypedDict):
     rating: float
     ci95: list[float]
     battles: int
+    fallback_share: float
+    opponent_fallback_share: float
+    """Both are the largest in the pairings that the rating rests on."""
 
 
-class HeadToHead(Wins):
+class LeftOut(Validity):
+    """A pairing whose moves were mostly random."""
+
+    first: str
+    second: str
+    opponent: str
+
+
+class HeadToHead(Wins, Validity):
     player: str
     opponent: str
 
 
-class CrossPlay(Wins):
+class CrossPlay(Wins, Validity):
     """Two players as partners, against the anchor."""
 
     first: str
@@ -65,12 +77,14 @@ class Board(TypedDict):
     ratings: list[Rated]
     head_to_head: list[HeadToHead]
     cross_play: list[CrossPlay]
+    left_out: NotRequired[list[LeftOut]]
 
 
 class _Run(NamedTuple):
     home: Path
     players: list[Identity]
     conditions: Conditions
+    validity: Validity
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,15 +95,25 @@ def read_leaderboard(folders: Sequence[Path], mode: str | None = None) -> Board:
     """Pools every run in or under `folders`. `mode` picks the arm of runs that have several."""
     runs = [_read_run(home, mode) for home in _find_runs(folders)]
     conditions, players = _shared_conditions(runs), _same_players(runs)
-    tallies: dict[tuple[str, ...], Tally] = {}
+    # The same players on the same draws are a copy, not more evidence.
+    distinct: dict[tuple[str, ...], _Run] = {}
     for run in runs:
-        # The same players on the same draws are a copy, not more evidence.
-        if run.names not in tallies:
-            tallies[run.names] = read_tally(run.home, conditions["arm"], conditions["battles"])
-    meetings = [Meeting(a, c, tally.points) for (a, b, c), tally in tallies.items() if a == b != c]
-    if not meetings:
+        distinct.setdefault(run.names, run)
+    if not any(a == b != c for a, b, c in distinct):
         raise PokecoordError("No run has one player in both seats against another player, so none can be rated.")
-    ratings = sorted(rate(meetings, ANCHOR).items(), key=lambda item: -item[1].rating)
+    validity = {names: run.validity for names, run in distinct.items()}
+    tallies: dict[tuple[str, ...], Tally] = {
+        names: read_tally(run.home, conditions["arm"], conditions["battles"])
+        for names, run in distinct.items()
+        if run.validity["valid"]
+    }
+    meetings = [Meeting(a, c, tally.points) for (a, b, c), tally in tallies.items() if a == b != c]
+    ratings = sorted(rate(meetings, ANCHOR).items(), key=lambda item: -item[1].rating) if meetings else []
+    shares: dict[str, list[tuple[float, float]]] = {}
+    for a, c, _ in meetings:
+        own, theirs = validity[a, a, c]["fallback_share"], validity[a, a, c]["opponent_fallback_share"]
+        shares.setdefault(a, []).append((own, theirs))
+        shares.setdefault(c, []).append((theirs, own))
     battles = {name: conditions["battles"] * sum(name in meeting[:2] for meeting in meetings) for name, _ in ratings}
     return {
         "format_version": FORMAT_VERSION,
@@ -97,13 +121,29 @@ def read_leaderboard(folders: Sequence[Path], mode: str | None = None) -> Board:
         "settings": conditions,
         "players": players,
         "ratings": [
-            {"player": name, "rating": rating, "ci95": ci95, "battles": battles[name]}
+            {
+                "player": name,
+                "rating": rating,
+                "ci95": ci95,
+                "battles": battles[name],
+                "fallback_share": max(own for own, _ in shares[name]),
+                "opponent_fallback_share": max(theirs for _, theirs in shares[name]),
+            }
             for name, (rating, ci95) in ratings
         ],
         "head_to_head": [
-            {"player": a, "opponent": c, **tally.won} for (a, b, c), tally in tallies.items() if a == b != c
+            {"player": a, "opponent": c, **tally.won, **validity[a, b, c]}
+            for (a, b, c), tally in tallies.items()
+            if a == b != c
         ],
-        "cross_play": [{"first": a, "second": b, **tally.won} for (a, b, c), tally in tallies.items() if c == ANCHOR],
+        "cross_play": [
+            {"first": a, "second": b, **tally.won, **validity[a, b, c]}
+            for (a, b, c), tally in tallies.items()
+            if c == ANCHOR
+        ],
+        "left_out": [
+            {"first": a, "second": b, "opponent": c, **own} for (a, b, c), own in validity.items() if not own["valid"]
+        ],
     }
 
 
@@ -116,7 +156,8 @@ def _find_runs(folders: Sequence[Path]) -> list[Path]:
 
 
 def _read_run(home: Path, mode: str | None) -> _Run:
-    study, settings = folder.read_study(home)[0], folder.read_summary(home)["settings"]
+    study, summary = folder.read_study(home)[0], folder.read_summary(home)
+    settings = summary["settings"]
     arms = [arm.name for arm in study.arms]
     if (mode not in arms) if mode else len(arms) > 1:
         raise PokecoordError(f"{home} has played {', '.join(arms)}. Pick one of its modes with --mode.")
@@ -130,7 +171,8 @@ def _read_run(home: Path, mode: str | None) -> _Run:
         "opponent_mode": arm.partition("+")[0] if anchored else settings["opponent_mode"],
     }
     conditions |= {key: settings.get(key) for key in _SHARED} | study.model_dump(include={"style", "sampling"})
-    return _Run(home, [settings[role] for role in ROLES], cast(Conditions, conditions))
+    validity = next(validity_of(result) for result in summary["results"] if result["arm"] == arm)
+    return _Run(home, [settings[role] for role in ROLES], cast(Conditions, conditions), validity)
 
 
 def _shared_conditions(runs: Sequence[_Run]) -> Conditions:

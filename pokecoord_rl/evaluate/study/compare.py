@@ -9,6 +9,7 @@ from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.results import ArmResult, Played, Summary
 from pokecoord_rl.evaluate.study.folder import read_summary
 from pokecoord_rl.evaluate.study.summary import Tally
+from pokecoord_rl.evaluate.validity import Validity, validity_of
 from pokecoord_rl.rollout.records import read_episodes
 
 CONTROLLED = {"mute": "muted", "swap": "swapped"}
@@ -28,6 +29,8 @@ class Comparison(TypedDict):
     """Every setting in which the runs differ."""
     win_rate: Change
     hp_margin: Change
+    validity: list[Validity]
+    """Before and after."""
 
 
 def draw_settings(settings: Played) -> dict[str, object]:
@@ -55,6 +58,10 @@ def compare(
         "changed": differences(settings[1], settings[0]),
         "win_rate": _change(before.wins.mean(), after.wins.mean(), stats.rate_difference(after.shares, before.shares)),
         "hp_margin": _change(before.margins.mean(), after.margins.mean(), margin),
+        "validity": [
+            next(validity_of(result) for result in summary["results"] if result["arm"] == name)
+            for summary, name in zip(summaries, arms, strict=True)
+        ],
     }
 
 
@@ -66,6 +73,11 @@ class TalkWorth(NamedTuple):
     controlled: float
     difference: float
     ci95: list[float]
+    validity: tuple[Validity, Validity]
+
+    @property
+    def valid(self) -> bool:
+        return all(each["valid"] for each in self.validity)
 
 
 def talk_worth(summary: Summary) -> list[TalkWorth]:
@@ -73,7 +85,7 @@ def talk_worth(summary: Summary) -> list[TalkWorth]:
     heard, *others = summary["results"]
     pairs = {row["b"]: row for row in summary["differences"] if row["a"] == heard["arm"]}
     return [
-        TalkWorth(each["control"], heard["win_rate"], each["win_rate"], pair["difference"], pair["ci95"])
+        TalkWorth(each["control"], heard["win_rate"], each["win_rate"], pair["difference"], pair["ci95"], (heard, each))
         for each in others
         if each["control"] != "none" and (pair := pairs[each["arm"]])
     ]

@@ -1,19 +1,25 @@
 """A study's folder: whose it is, who may write to it, and what it has finished."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import orjson
 from filelock import FileLock, Timeout
 
 from pokecoord_rl.base.config import differences, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder, read_json, write_json
 from pokecoord_rl.base.version import Software, with_this_software
+from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.results import ROLES, Played, Summary
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.game.settings import Talk
+from pokecoord_rl.evaluate.validity import Fallbacks, is_held_out
+from pokecoord_rl.game.settings import MODES, Talk
+from pokecoord_rl.rollout.records import from_record, read_episodes, read_records
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
 EXTENSION = "extension.jsonl"
@@ -47,8 +53,11 @@ def sole_writer(folder: Path) -> Iterator[HeldFolder]:
         lock.release()
 
 
-def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool) -> None:
-    """Records the settings, unless the folder has battles that were played under others."""
+def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool, held_out: bool | None = None) -> None:
+    """Records the settings, unless the folder has battles that were played under others.
+
+    Unless it is `sharded`, the caller is the folder's sole writer.
+    """
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / _SETTINGS_LOCK):  # the shards of a job array all start at once
         if (out / STUDY).exists():
@@ -57,10 +66,36 @@ def claim(out: Path, study: Study, settings: Mapping[str, Any], sharded: bool) -
             # A shard cannot tell that from a run that is just starting.
             if sharded or _has_results(out):
                 _require_continuation(out, old, settings)
+                if old.get("metrics") != settings.get("metrics"):
+                    _measure_again(out, OwnMetrics(study.metrics), sharded)
+                held_out = read_held_out(out) if held_out is None else held_out
         software = with_this_software(read_software(out) if _has_results(out) else [])
-        write_json(out / STUDY, {"study": study.model_dump(mode="json"), "settings": settings, "software": software})
+        stored = {"study": study.model_dump(mode="json"), "settings": settings, "software": software}
+        write_json(out / STUDY, stored | {"held_out": is_held_out(settings, held_out)})
         if sharded:
             (out / SHARDS).mkdir(exist_ok=True)
+
+
+def _measure_again(out: Path, metrics: OwnMetrics, sharded: bool) -> None:
+    """A metric decides no battle, so one that has changed is computed anew from the records."""
+    for home in (out, *shard_folders(out)):
+        if not (names := [name for name in (BATTLES, EXTENSION) if (home / name).is_file()]):
+            continue
+        with sole_writer(home) if sharded or home != out else nullcontext(), closing(HeldFolder(home)) as held:
+            for name in names:
+                with held.replacing(name) as file:
+                    for record in read_records(home / name):
+                        record.pop("metrics", None)
+                        if values := metrics.measure(from_record(record)):
+                            record["metrics"] = values
+                        file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def training_run_of(path: Path) -> Path | None:
+    """The run that `path` is an evaluation of, or a part of one. They lie in RUN/eval/checkpoint-N/OPPONENT."""
+    home = path.expanduser().resolve()
+    folders = (each.parent.parent for each in (home, *home.parents) if each.match("eval/checkpoint-*"))
+    return next((run for run in folders if (run / "recipe.json").is_file()), None)
 
 
 def _has_results(out: Path) -> bool:
@@ -75,7 +110,8 @@ def wherever_kept(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _require_continuation(out: Path, old: Played, new: Mapping[str, Any]) -> None:
-    if changed := differences(wherever_kept(old), wherever_kept(new) | {"battles": old["battles"]}):
+    free = {"battles": old["battles"], "metrics": old.get("metrics")}
+    if changed := differences(wherever_kept(old), wherever_kept(new) | free):
         raise PokecoordError(f"{out} holds a run whose {'; '.join(changed)}. Use its settings, or another --out.")
     finished = read_summary(out)["settings"]["battles"] if (out / SUMMARY).exists() else 0
     if new["battles"] < finished:
@@ -105,6 +141,11 @@ def read_software(out: Path) -> list[Software]:
     return read_json(out / STUDY).get("software", []) if (out / STUDY).exists() else []
 
 
+def read_held_out(out: Path) -> bool | None:
+    stored = read_json(out / STUDY)
+    return is_held_out(stored["settings"], stored.get("held_out"))
+
+
 def read_finished(out: Path) -> tuple[Study, Played]:
     """The study and the settings of the summary, though more battles may have been asked for since."""
     settings = read_summary(out)["settings"]
@@ -115,7 +156,25 @@ def read_summary(out: Path) -> Summary:
     if not (out / SUMMARY).is_file():
         read_study(out)
         raise PokecoordError(f"The run in {out} is not finished. Resume it, or merge its shards.")
-    return read_json(out / SUMMARY)
+    summary = read_json(out / SUMMARY)
+    settings = summary["settings"]
+    # Earlier releases wrote no validity, and only the records have the shares of fallbacks.
+    for result in [each for each in summary["results"] if "valid" not in each]:
+        fallbacks = Fallbacks()
+        if result["fallbacks"] or result["opponent_invalid_reply_rate"]:
+            fallbacks = _recorded_fallbacks(out.resolve(), (out / SUMMARY).stat().st_mtime_ns)[result["arm"]]
+        sight = "full" if MODES[result["mode"]].one_mind else settings["sight"]
+        result |= fallbacks.validity(result["arm"], result["battles"], sight, is_held_out(settings))
+    return summary
+
+
+@lru_cache(maxsize=1024)
+def _recorded_fallbacks(out: Path, written: int) -> Mapping[str, Fallbacks]:
+    """By arm. `written` tells the summaries of one folder apart."""
+    by_arm = defaultdict[str, Fallbacks](Fallbacks)
+    for episode in read_episodes(out):
+        by_arm[episode.arm].add(episode)
+    return by_arm
 
 
 def shard_folder(out: Path, index: int, count: int) -> Path:

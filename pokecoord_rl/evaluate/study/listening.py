@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -94,7 +95,10 @@ def measure_listening(
             asyncio.run(collect(episodes, measure, plan.study.concurrency))
         results = [_result(arm, sums[arm]) for arm in arms]
         listening: Listening = {"format_version": FORMAT_VERSION, "results": results}
-        held.write_json(LISTENING, listening)
+        if (stored := read_listening(out)) and (larger := stored["results"][0]["battles"]) > 2 * draws:
+            print(f"{out / LISTENING} stays as it is, since it covers {larger:,} battles an arm.", file=sys.stderr)
+        else:
+            held.write_json(LISTENING, listening)
     return listening
 
 

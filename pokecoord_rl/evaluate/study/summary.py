@@ -11,6 +11,8 @@ from pokecoord_rl.evaluate import metrics, stats
 from pokecoord_rl.evaluate.own_metrics import metric_mean
 from pokecoord_rl.evaluate.results import ArmResult, Played, Summary, Tested, Wins
 from pokecoord_rl.evaluate.study.settings import Arm, Study
+from pokecoord_rl.evaluate.validity import Fallbacks, is_held_out
+from pokecoord_rl.game.settings import MODES, Sight
 from pokecoord_rl.rollout.records import FORMAT_VERSION, result_name
 from pokecoord_rl.types import Episode
 
@@ -25,6 +27,7 @@ class Tally:
     def __init__(self, draws: int) -> None:
         self.wins, self._ties, self.margins = np.zeros((3, draws, 2))
         self.sums: Counter[str] = Counter()
+        self.fallbacks = Fallbacks()
         self._unknown: set[str] = set()
         self._invalid: Counter[str] = Counter()
         self._metrics = metrics.CountsByDraw(draws)
@@ -35,6 +38,7 @@ class Tally:
         self.wins[place], self._ties[place] = episode.result == 1, episode.result == 0
         self.margins[place] = episode.hp_margin
         self.sums.update(("battles", result_name(episode)))
+        self.fallbacks.add(episode)
         for kind in _TOKENS:
             if (tokens := getattr(episode, kind)) is None:
                 self._unknown.add(kind)
@@ -48,6 +52,7 @@ class Tally:
             fallbacks=sum(call.fallback for call in calls),
             unsent_messages=sum(call.lost == "message" for call in calls),
             cut_messages=sum(call.lost == "end_of_message" for call in calls),
+            unasked_thinking=sum(call.reply.unasked_thinking for call in (*ours, *theirs)),
             opponent_replies=len(theirs),
             opponent_invalid=sum(call.error is not None for call in theirs),
         )
@@ -70,15 +75,16 @@ class Tally:
     def _per_battle(self, tokens: str) -> float | None:
         return None if tokens in self._unknown else self.sums[tokens] / self.sums["battles"]
 
-    def result(self, arm: Arm) -> ArmResult:
+    def result(self, arm: Arm, sight: Sight, held_out: bool | None) -> ArmResult:
         sums = self.sums
         margin = stats.mean_estimate(self.margins.mean(axis=1), bound=1.0)
         result: ArmResult = {
-            "arm": arm.name,
+            **self.fallbacks.validity(
+                arm.name, sums["battles"], "full" if MODES[arm.mode].one_mind else sight, held_out
+            ),
             "mode": arm.mode,
             "control": arm.control,
             "announce": arm.announce,
-            "battles": sums["battles"],
             "wins": sums["win"],
             "ties": sums["tie"],
             **self.won,
@@ -94,6 +100,8 @@ class Tally:
             "opponent_invalid_reply_rate": sums["opponent_invalid"] / max(sums["opponent_replies"], 1),
             **self._metrics.measured(),
         }
+        if sums["unasked_thinking"]:
+            result["unasked_thinking"] = sums["unasked_thinking"]
         for name, values in self._own_metrics.items():
             own = result.setdefault("own_metrics", {})[name] = metric_mean(values)
             result["metrics"][name] = own["mean"]
@@ -105,14 +113,17 @@ def new_tallies(study: Study) -> dict[str, Tally]:
     return {arm.name: Tally(study.battles // 2) for arm in study.arms}
 
 
-def summarise(study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally]) -> Summary:
+def summarise(
+    study: Study, settings: Mapping[str, Any], tallies: Mapping[str, Tally], held_out: bool | None = None
+) -> Summary:
+    held_out = is_held_out(settings, held_out)
     shares, draws = {name: tally.shares for name, tally in tallies.items()}, study.battles // 2
     pairs = list(combinations(shares, 2))
     tests = _corrected([stats.rate_difference(shares[a], shares[b]) for a, b in pairs], draws)
     summary: Summary = {
         "format_version": FORMAT_VERSION,
         "settings": cast(Played, dict(settings)),
-        "results": [tallies[arm.name].result(arm) for arm in study.arms],
+        "results": [tallies[arm.name].result(arm, settings["sight"], held_out) for arm in study.arms],
         "differences": [{"a": a, "b": b, **test} for (a, b), test in zip(pairs, tests, strict=True)],
     }
     if study.factorial:

@@ -155,17 +155,14 @@ def _messages(out: Path) -> Iterator[Message]:
 
 
 def read_talk(out: Path) -> Annotation | None:
-    """The last annotation of a run, unless the run has grown since."""
-    if not (out / TALK).exists() or not (out / folder.SUMMARY).exists():
-        return None
-    talk: Annotation = read_json(out / TALK)
-    return talk if talk["battles"] == folder.read_summary(out)["settings"]["battles"] else None
+    """The last annotation of a run. It covers the first `battles` of each arm, though the run may have grown since."""
+    return read_json(out / TALK) if (out / TALK).exists() else None
 
 
-def stored_reader(out: Path) -> tuple[str, Reader]:
-    """The name and the readings of the judge that last annotated a run, or else the rules."""
+def stored_readers(out: Path) -> Callable[[int], tuple[str, Reader]]:
+    """For a draw, the name and the readings of the judge that last annotated it, or else the rules."""
     if not (talk := read_talk(out)) or "judge" not in talk:
-        return BY_RULES, read_by_rules
-    judge = Judge(talk["judge"])
+        return lambda draw: (BY_RULES, read_by_rules)
+    judge, name, draws = Judge(talk["judge"]), talk["reader"], talk["battles"] // 2
     judge.remember(out / ANSWERS)
-    return talk["reader"], judge.read
+    return lambda draw: (name, judge.read) if draw < draws else (BY_RULES, read_by_rules)

@@ -1,14 +1,17 @@
 """A chart as plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from math import ceil
 from statistics import fmean
 from typing import Literal, NamedTuple
+
+from pokecoord_rl.evaluate.validity import NO_RESULT, Validity, conditions
 
 COLOURS = {"blue": "#2463d1", "amber": "#b86e00", "green": "#1a8450", "violet": "#9139b8", "red": "#c93c37"}
 COLOURS |= {"teal": "#0b7f8c", "ink": "#1b2130", "pink": "#d6459b"}
 FRAME = {"muted": "#5f687b", "rule": "#e0e3ea"}
 """Both are for white paper. The page puts its own colour of the same name in each one's place."""
+_MARK = "×"
 _FEW_POINTS = 30
 _SMOOTHED_POINTS = 25
 
@@ -59,6 +62,19 @@ class Chart(NamedTuple):
     """Of the y axis. Points are a difference, so zero is marked."""
     categories: Sequence[str] = ()
     """Names for x = 0, 1, 2 and so on. Without them the x axis counts things, from zero."""
+
+
+def marked(points: Iterable[Point], invalid: Container[float]) -> list[Point]:
+    """Marks the checkpoints whose moves were mostly random. `caption` explains the mark."""
+    return [point._replace(label=_MARK) if point.x in invalid else point for point in points]
+
+
+def caption(results: Sequence[Validity]) -> str:
+    """For a curve over checkpoints."""
+    if not results:
+        return ""
+    meaning = f" {_MARK} marks {NO_RESULT}." * (not all(each["valid"] for each in results))
+    return f" {conditions(results)}.{meaning}"
 
 
 def filled(*charts: Chart) -> list[Chart]:

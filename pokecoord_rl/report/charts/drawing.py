@@ -41,6 +41,8 @@ _MARKERS = "osD^vP<"
 """Fewer than the colours, so that a colour comes round again with another marker."""
 _COLUMNS = 3
 _INCH = 72
+_CAPTION = 54
+"""Characters a line."""
 
 
 class _Panel(NamedTuple):
@@ -56,7 +58,8 @@ class _Panel(NamedTuple):
         return [_wrapped(name, (self.width - 120) * 2 // self.font) for name in names]
 
     def full_height(self, chart: Chart) -> float:
-        return self.height + sum(self.font * (1.2 * name.count("\n") + 1.5) for name in self.legend(chart))
+        caption = 1.2 * self.font * max(0, chart.x_title.count("\n") - 1)
+        return self.height + caption + sum(self.font * (1.2 * name.count("\n") + 1.5) for name in self.legend(chart))
 
 
 _ON_PAPER = _Panel(330, 230, 9)
@@ -88,7 +91,9 @@ def as_svg(chart: Chart) -> Drawn:
 def as_file(charts: Sequence[Chart], format: str) -> bytes:
     """Side by side. Shares run from 0 to 100%, so that a paper's figures can be compared."""
     # A file has no caption, so the definition goes under the axis.
-    charts = [each._replace(x_title=f"{each.x_title}\n{each.definition}".strip()) for each in charts]
+    charts = [
+        each._replace(x_title=f"{each.x_title}\n{_wrapped(each.definition, _CAPTION)}".strip()) for each in charts
+    ]
     with _styled(_ON_PAPER, salt="pokecoord"):
         figure, data = _figure(charts, _ON_PAPER), io.BytesIO()
         for chart, axes in zip(charts, figure.axes, strict=True):

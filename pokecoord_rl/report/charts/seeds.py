@@ -7,7 +7,7 @@ import pandas as pd
 
 from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, talk_worth
-from pokecoord_rl.report.charts.chart import Chart, Point, Series, filled
+from pokecoord_rl.report.charts.chart import Chart, Point, Series, caption, filled, marked
 from pokecoord_rl.report.runs import evaluations_in
 from pokecoord_rl.train.run.folder import RunFolder
 
@@ -17,19 +17,24 @@ _RANGE_OR_INTERVAL = "A band is the seeds' range, or one seed's 95% interval."
 Groups = Mapping[str, Sequence[RunFolder]]
 """The runs of each recipe, one for each seed."""
 Curves = dict[str, pd.DataFrame]
-"""By label, a frame with the columns `mean`, `low` and `high` over the steps."""
+"""By label, a frame with the columns `mean`, `low` and `high` over the steps. Its `attrs` may name invalid steps."""
 Estimates = dict[str, list[float]]
 """By label, a value and the ends of its interval."""
 
 
+def _played(groups: Groups) -> str:
+    evaluations = (each for runs in groups.values() for run in runs for each in evaluations_in([run.path]))
+    return _RANGE_OR_INTERVAL + caption([result for each in evaluations for result in each.results])
+
+
 def learning(groups: Groups) -> list[Chart]:
     series = _series(held_out_wins(groups))
-    return filled(Chart("Win rate", _RANGE_OR_INTERVAL, "step", "Held-out battles won", series, "share"))
+    return filled(Chart("Win rate", _played(groups), "step", "Battles won", series, "share"))
 
 
 def talk(groups: Groups) -> list[Chart]:
-    series, y_title = _series(held_out_worth(groups), 100), "Held-out wins from talk, in points"
-    return filled(Chart("What talk is worth", _RANGE_OR_INTERVAL, "step", y_title, series, "points"))
+    series, y_title = _series(held_out_worth(groups), 100), "Wins from talk, in points"
+    return filled(Chart("What talk is worth", _played(groups), "step", y_title, series, "points"))
 
 
 def reward(groups: Groups) -> list[Chart]:
@@ -47,11 +52,12 @@ def talk_value(groups: Groups) -> list[Chart]:
 
 
 def _series(curves: Curves, scale: float = 1) -> dict[str, Series]:
-    rows = {label: (scale * curve).itertuples() for label, curve in curves.items()}
-    return {
-        label: Series([[Point(int(step), float(mean), [float(low), float(high)]) for step, mean, low, high in own]])
-        for label, own in rows.items()
-    }
+    series = {}
+    for label, curve in curves.items():
+        rows = (scale * curve).itertuples()
+        points = (Point(int(step), float(mean), [float(low), float(high)]) for step, mean, low, high in rows)
+        series[label] = Series([marked(points, curve.attrs.get("invalid", ()))])
+    return series
 
 
 def _over_seeds(seeds: Sequence[pd.Series]) -> pd.DataFrame:
@@ -84,17 +90,21 @@ def _checkpoint_curves(groups: Groups, read: Callable[[Summary], Estimates]) -> 
     curves = {}
     for name, runs in groups.items():
         by_curve: dict[str, dict[int, dict[int, list[float]]]] = {}
+        invalid: dict[str, set[int]] = {}
         for seed, run in enumerate(runs):
             for each in evaluations_in([run.path]):
                 assert each.step is not None
                 matchup = f" with {each.partner}" * bool(each.partner) + f" against {each.opponent}"
                 for arm, estimate in read(each.summary).items():
-                    curve = by_curve.setdefault(matchup + f", {arm}" * bool(arm), {})
-                    curve.setdefault(seed, {})[each.step] = estimate
+                    curve_name = matchup + f", {arm}" * bool(arm)
+                    by_curve.setdefault(curve_name, {}).setdefault(seed, {})[each.step] = estimate
+                    if not all(result["valid"] for result in each.results):
+                        invalid.setdefault(curve_name, set()).add(each.step)
         for curve_name, seeds in by_curve.items():
             frames = [pd.DataFrame.from_dict(own, "index", columns=["mean", "low", "high"]) for own in seeds.values()]
             label = name + f", {len(seeds)} evaluated" * (len(seeds) < len(runs)) + curve_name
             curves[label] = _over_seeds([frame["mean"] for frame in frames]) if len(frames) > 1 else frames[0]
+            curves[label].attrs["invalid"] = invalid.get(curve_name, set())
     return curves
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pokecoord_rl.evaluate.metrics import METRICS
-from pokecoord_rl.report.charts.chart import Chart, Point, Series, filled
+from pokecoord_rl.report.charts.chart import Chart, Point, Series, caption, filled, marked
 from pokecoord_rl.report.talk import WorthSeries
 from pokecoord_rl.train.run.folder import Evaluated
 
@@ -46,16 +46,18 @@ def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[
     for each in evaluations:
         for result in each.summary["results"]:
             name = f"{result['arm']} {each.matchup}"
-            wins[name].append(Point(each.step, result["win_rate"], result["ci95"]))
-            margins[name].append(Point(each.step, result["hp_margin"], result["hp_margin_ci95"]))
-    definition = f"On battles that training never meets. {_INTERVALS}"
+            invalid = [] if result["valid"] else [each.step]
+            wins[name] += marked([Point(each.step, result["win_rate"], result["ci95"])], invalid)
+            margins[name] += marked([Point(each.step, result["hp_margin"], result["hp_margin_ci95"])], invalid)
+    played = caption([result for each in evaluations for result in each.summary["results"]])
+    definition = _INTERVALS + played
     charts = [Chart("Win rate", definition, "step", "Battles won", _joined(wins), "share")]
-    definition = "The team's share of health left, less the foes'."
+    definition = f"The team's share of health left, less the foes'.{played}"
     charts.append(Chart("HP margin", definition, "step", "HP margin", _joined(margins)))
     if spent := {line["step"]: line["model_tokens"] for line in lines if line.get("model_tokens")}:
         spent[0] = 0
         costs = {name: [p._replace(x=spent[p.x]) for p in points if p.x in spent] for name, points in wins.items()}
-        definition = "The same wins, by the tokens that training had sampled."
+        definition = f"The same wins, by the tokens that training had sampled.{played}"
         charts.append(
             Chart("Win rate against tokens", definition, "model tokens", "Battles won", _joined(costs), "share")
         )
@@ -64,13 +66,17 @@ def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[
 
 def worth_curves(every: Sequence[WorthSeries]) -> list[Chart]:
     points = {
-        f"heard less {series.controlled} against {series.opponent}": [
-            Point(step, 100 * worth.difference, [100 * end for end in worth.ci95])
-            for step, worth in series.by_step.items()
-        ]
+        f"heard less {series.controlled} against {series.opponent}": marked(
+            (
+                Point(step, 100 * own.difference, [100 * end for end in own.ci95])
+                for step, own in series.by_step.items()
+            ),
+            {step for step, own in series.by_step.items() if not own.valid},
+        )
         for series in every
     }
-    definition = f"In points of win rate, paired by draw. {_INTERVALS}"
+    played = caption([each for series in every for own in series.by_step.values() for each in own.validity])
+    definition = f"In points of win rate, paired by draw. {_INTERVALS}{played}"
     return filled(Chart("What talk is worth", definition, "step", "Points", _joined(points), "points"))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.base.files import write_bytes
+from pokecoord_rl.evaluate.validity import NO_RESULT, random_moves
 from pokecoord_rl.report.charts import seeds
 from pokecoord_rl.report.charts.chart import Chart
 from pokecoord_rl.report.charts.drawing import FORMATS, as_file
@@ -31,10 +32,17 @@ def plot(folders: Sequence[Path], out: Path, kinds: Sequence[str] = ()) -> None:
     available = _charts(folders)
     for kind in kinds or ([] if available else ["learning"]):
         if kind not in available:
+            _require_valid(folders)
             raise PokecoordError(f"The {kind} figure needs {KINDS[kind]}, and these runs have none.")
     drawn = as_file([available[kind] for kind in kinds or available], format)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_bytes(out, drawn)
+
+
+def _require_valid(folders: Sequence[Path]) -> None:
+    results = [result for own in named_studies(evaluations_in(folders)).values() for result in own]
+    if results and not any(result["valid"] for result in results):
+        raise PokecoordError(f"There is {NO_RESULT} to draw: {random_moves(*results)}.")
 
 
 def _charts(folders: Sequence[Path]) -> dict[str, Chart]:

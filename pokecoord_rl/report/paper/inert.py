@@ -13,7 +13,7 @@ def for_csv(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(cell, str):
         return cell
-    text = printable(cell)
+    text = cell if cell.replace("\n", " ").isprintable() else printable(cell)  # the first test is far quicker
     return f"'{text}" if re.match(r"\s*[=+\-@]|\t", text) else text
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from tabulate import tabulate
 
 from pokecoord_rl.evaluate.leaderboard.board import ANCHOR
+from pokecoord_rl.evaluate.validity import NO_RESULT, held_out_text, share_text
 from pokecoord_rl.report.paper.inert import for_csv, for_latex, for_markdown
 from pokecoord_rl.report.runs import Evaluation
 from pokecoord_rl.report.tables import amount, span
@@ -25,12 +26,17 @@ class Row(NamedTuple):
     arm: str
     sight: str
     battles: int
-    wins: int
-    win_rate: float
-    ci95_low: float
-    ci95_high: float
+    wins: int | None
+    win_rate: float | None
+    ci95_low: float | None
+    ci95_high: float | None
+    """All four are None unless the result is `valid`."""
     prompt_tokens_per_battle: float | None
     completion_tokens_per_battle: float | None
+    fallback_share: float
+    opponent_fallback_share: float
+    held_out: bool | None
+    valid: bool
 
 
 def rows_of(evaluations: Sequence[Evaluation]) -> list[Row]:
@@ -40,15 +46,19 @@ def rows_of(evaluations: Sequence[Evaluation]) -> list[Row]:
             run=each.run,
             team=each.team,
             opponent=each.opponent,
-            sight=each.summary["settings"]["sight"],
+            sight=result["sight"],
             arm=result["arm"],
             battles=result["battles"],
-            wins=result["wins"],
-            win_rate=result["win_rate"],
-            ci95_low=result["ci95"][0],
-            ci95_high=result["ci95"][1],
+            wins=result["wins"] if result["valid"] else None,
+            win_rate=result["win_rate"] if result["valid"] else None,
+            ci95_low=result["ci95"][0] if result["valid"] else None,
+            ci95_high=result["ci95"][1] if result["valid"] else None,
             prompt_tokens_per_battle=result["prompt_tokens_per_battle"],
             completion_tokens_per_battle=result["completion_tokens_per_battle"],
+            fallback_share=result["fallback_share"],
+            opponent_fallback_share=result["opponent_fallback_share"],
+            held_out=result["held_out"],
+            valid=result["valid"],
         )
         for each in evaluations
         for result in each.results
@@ -73,21 +83,30 @@ def _columns(rows: Sequence[Row]) -> dict[str, list[str]]:
         ("Team", True, lambda row: row.team),
         ("Opponent", rows[0].table == "matchups", lambda row: row.opponent),
         ("Mode", True, lambda row: row.arm),
-        ("Sight", any(row.sight != "full" for row in rows), lambda row: row.sight),
+        ("Sight", True, lambda row: row.sight),
+        ("Held out", True, lambda row: held_out_text(row.held_out)),
         ("Run", max(alike.values()) > 1, lambda row: row.run),
         ("Battles", True, lambda row: f"{row.battles:,}"),
-        ("Wins", True, lambda row: f"{row.win_rate:.1%}"),
-        ("95% interval", True, lambda row: span([row.ci95_low, row.ci95_high], ".1f", 100)),
+        ("Wins", True, lambda row: f"{row.win_rate:.1%}" if row.valid else NO_RESULT),
+        ("95% interval", True, _interval),
+        ("Random moves", True, lambda row: share_text(row.fallback_share)),
+        ("Opponent's random moves", rows[0].table == "matchups", lambda row: share_text(row.opponent_fallback_share)),
         ("Prompt tokens per battle", True, lambda row: amount(row.prompt_tokens_per_battle)),
         ("Completion tokens per battle", True, lambda row: amount(row.completion_tokens_per_battle)),
     ]
     return {heading: list(map(cell, rows)) for heading, shown, cell in cells if shown}
 
 
+def _interval(row: Row) -> str:
+    return "-" if row.ci95_low is None or row.ci95_high is None else span([row.ci95_low, row.ci95_high], ".1f", 100)
+
+
 def _laid_out(columns: dict[str, list[str]], escape: Callable[[str], str], style: str) -> str:
     names = list(columns).index("Battles")
     cells = {escape(heading): list(map(escape, column)) for heading, column in columns.items()}
-    return tabulate(cells, "keys", style, disable_numparse=True, colalign=["left"] * names + ["right"] * 5)
+    return tabulate(
+        cells, "keys", style, disable_numparse=True, colalign=["left"] * names + ["right"] * (len(columns) - names)
+    )
 
 
 def _markdown(title: str, columns: dict[str, list[str]]) -> str:

@@ -43,8 +43,11 @@ def _checkpoint_panels(matchup: str, controls: Sequence[str], own: Sequence[str]
         )
         for name, title in figures.items()
     ]
+    shares = [eval_key(matchup, name) for name in ("valid", "fallback_share", "opponent_fallback_share")]
     return [
-        *plots,
+        plots[0],
+        _plot("Is the win rate valid? The shares of random moves", EVAL_STEP, shares, smoothing_type="none"),
+        *plots[1:],
         panels.WeavePanelSummaryTable(table_name=eval_key(matchup, "conversations")),
         panels.MediaBrowser(title="A battle", media_keys=[eval_key(matchup, "battle")], num_columns=1),
     ]

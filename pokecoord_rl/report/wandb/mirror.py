@@ -13,7 +13,9 @@ from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.evaluate.decisions import weightiest
 from pokecoord_rl.evaluate.results import ArmResult, Summary
 from pokecoord_rl.evaluate.study.compare import talk_worth
+from pokecoord_rl.evaluate.validity import NO_RESULT, conditions
 from pokecoord_rl.report.page import battle_page
+from pokecoord_rl.report.runs import checkpoint_evaluations
 from pokecoord_rl.report.tables import say
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes, result_name
@@ -54,7 +56,7 @@ class Mirror(ExitStack):
             # A step that is played again after a crash keeps its first row, since W&B cannot take one back.
             if line[STEP] not in self._steps:
                 self._log(line | _samples_row(self._folder, line[STEP], save_steps))
-        for evaluated in self._folder.evaluations():
+        for evaluated in checkpoint_evaluations(self._folder):
             if (evaluated.step, evaluated.folder.name) not in self._evaluations:
                 self._log(_evaluation_row(evaluated))
 
@@ -149,9 +151,22 @@ def _own_figures(result: ArmResult) -> Iterator[tuple[str, float | None]]:
         yield from ((OWN + name, own["mean"]), (f"{OWN}{name}_low", low), (f"{OWN}{name}_high", high))
 
 
-def _control_figures(summary: Summary) -> Iterator[tuple[str, float]]:
+def _validity_figures(result: ArmResult) -> dict[str, float | str]:
+    return {
+        "battles": result["battles"],
+        "fallback_share": result["fallback_share"],
+        "opponent_fallback_share": result["opponent_fallback_share"],
+        "valid": int(result["valid"]),
+        "validity": f"{NO_RESULT}: " * (not result["valid"]) + conditions([result]),
+    }
+
+
+def _control_figures(summary: Summary) -> Iterator[tuple[str, float | str]]:
     results: dict[str, ArmResult] = {result["control"]: result for result in summary["results"]}
     for worth in talk_worth(summary):
+        yield from (
+            (f"{worth.control}/{key}", value) for key, value in _validity_figures(results[worth.control]).items()
+        )
         wins = [worth.controlled, *results[worth.control]["ci95"]]
         for name, values in (("win_rate", wins), ("worth", [worth.difference, *worth.ci95])):
             yield from zip((f"{worth.control}/{name}{bound}" for bound in BOUNDS), values, strict=True)
@@ -174,6 +189,7 @@ def _evaluation_row(evaluated: Evaluated) -> dict[str, Any]:
         "invalid_reply_rate": result["invalid_reply_rate"],
         **dict(zip(("win_rate_low", "win_rate_high"), result["ci95"], strict=True)),
         **dict(zip(("hp_margin_low", "hp_margin_high"), result["hp_margin_ci95"], strict=True)),
+        **_validity_figures(result),
         **dict(_own_figures(result)),
         **dict(_control_figures(evaluated.summary)),
         "conversations": wandb.Table(_TABLE_COLUMNS, calls),

@@ -1,12 +1,14 @@
 """The battles that a value model is fitted on: users' records, or scripted ones that are changed at random."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.seeds import derive, showdown_seed
+from pokecoord_rl.evaluate.study.folder import training_run_of
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.sim.worker import Worker
@@ -42,7 +44,13 @@ def randomised_battles(worker: Worker, battles: int, seed: int) -> Iterator[Posi
         yield from _positions(inputs, played)
 
 
-def recorded_battles(worker: Worker, folders: Iterable[Path]) -> Iterator[Positions]:
+def recorded_battles(worker: Worker, folders: Sequence[Path]) -> Iterator[Positions]:
+    for folder in folders:
+        if run := training_run_of(folder) or ((folder / "recipe.json").is_file() and folder):
+            raise PokecoordError(
+                f"The evaluations of {run} are on the draws that judge training, so no reward may be fitted on them. "
+                "Record other battles with `pokecoord eval --team hf:CHECKPOINT --stream train`."
+            )
     for folder in folders:
         for record in read_records(folder):
             yield from _positions(record["input_log"], worker.call("positions", inputs=record["input_log"]))

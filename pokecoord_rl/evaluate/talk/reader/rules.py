@@ -7,6 +7,7 @@ from pokecoord_rl.evaluate.talk.acts import AIMED, Act, Reading, Scene, Who, due
 from pokecoord_rl.evaluate.talk.reader import clauses, phrases
 from pokecoord_rl.evaluate.talk.reader.clauses import Intent, Mention, foes_in
 from pokecoord_rl.evaluate.talk.reader.naming import with_symbols
+from pokecoord_rl.evaluate.talk.reader.teachers import read_as_taught
 from pokecoord_rl.game.state import dex
 
 _MOVE = re.compile(r"<(\w+)>")
@@ -19,6 +20,8 @@ class _Unsure(Exception):
 
 @lru_cache(maxsize=4096)
 def read_by_rules(message: str, scene: Scene) -> Reading:
+    if taught := read_as_taught(message, scene):
+        return taught
     try:
         return _Reader(scene, with_symbols(message, scene)).read()
     except _Unsure:
