@@ -9,7 +9,7 @@ from pokecoord_rl.base.plugins import Named
 from pokecoord_rl.game.settings import PromptVersion
 from pokecoord_rl.players.card import Manner
 from pokecoord_rl.players.seats import Place, Seat
-from pokecoord_rl.players.specs import Spec, overridden, parse_spec
+from pokecoord_rl.players.specs import Spec, card_of, overridden, parse_spec
 
 SELF = "self"
 """Among a training run's players, the model under training."""
@@ -30,14 +30,17 @@ class Seating:
     """For players that remember none."""
     style: Mapping[str, Any] = field(default_factory=dict)
     sampling: Mapping[str, Any] = field(default_factory=dict)
-    """`style` and `sampling` override what each player remembers, and `seats` override them."""
+    """`style` and `sampling` override what each player but the opponent remembers, and `seats` override them."""
 
     @property
     def players(self) -> list[Named]:
         return [entrant.player for entrants in self.entrants.values() for entrant in entrants]
 
-    def spec(self, place: Place, player: Named) -> Spec:
-        return parse_spec(player, self.style, self.sampling, self.seats[place], place == "second", self.prompt_version)
+    def spec(self, place: Place, player: Named, second_foe: bool = False) -> Spec:
+        style, sampling = ({}, {}) if place == "opponent" and card_of(player) else (self.style, self.sampling)
+        return parse_spec(
+            player, style, sampling, self.seats[place], place == "second" or second_foe, self.prompt_version
+        )
 
     def others(self) -> dict[tuple[Place, Named], Spec]:
         """All but the model under training, checked and not yet loaded."""

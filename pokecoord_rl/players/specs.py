@@ -13,7 +13,7 @@ from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.base.files import or_shipped
 from pokecoord_rl.base.plugins import Named, fingerprint, import_function, name_of
 from pokecoord_rl.game.prompts.template import compiled
-from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Sight, Style
+from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Sight, Style, TeamRules
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.inference.model import BACKENDS, Endpoint, Model, Sampling
 from pokecoord_rl.players.bots import READ_HINTS, SCRIPTS, Bot
@@ -39,6 +39,8 @@ class Spec:
     """The sight that a checkpoint was trained with."""
     key_variable: str
     function: Callable[..., Any] | None
+    rules: TeamRules | None = None
+    """The mode, announcement and talk that a checkpoint was trained with, in full sight."""
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"
@@ -79,6 +81,13 @@ def _split(text: str) -> tuple[str, str, str]:
     if kind == "hf" and (shipped := or_shipped(Path(name), "checkpoints")) != Path(name):
         return kind, str(shipped), ""
     return kind, os.path.expanduser(name) if kind == "hf" else name, ""
+
+
+def card_of(player: Named) -> Card | None:
+    """None unless the player is a checkpoint."""
+    if not isinstance(player, str) or not player.strip().startswith("hf:"):
+        return None
+    return read_card(_split(player)[1])
 
 
 def overridden(manner: Manner, style: Mapping[str, Any], sampling: Mapping[str, Any], seat: Seat) -> Manner:
@@ -123,7 +132,8 @@ def parse_spec(
         raise PokecoordError(f"The dtype of an hf: model is {' or '.join(_DTYPES)}, not {dtype!r}.")
     if seat.key_variable not in ("", DEFAULT_KEY_VARIABLE) and not os.environ.get(seat.key_variable):
         raise PokecoordError(f"The key of {kind}:{name} is to come from {seat.key_variable}, which is not set.")
-    return Spec(kind, name, url, manner.style, manner.sampling, card.sight, seat.key_variable, function)
+    rules = TeamRules(card.mode, announce=card.announce, changes=card.talk) if card.mode else None
+    return Spec(kind, name, url, manner.style, manner.sampling, card.sight, seat.key_variable, function, rules)
 
 
 def _check_url(url: str) -> None:

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
-from pokecoord_rl.base.plugins import Named
+from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.plugins import Named, name_of
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.puzzles.scoring import read_training_puzzles
 from pokecoord_rl.game.settings import TeamRules
@@ -17,7 +18,7 @@ from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seats import Place
 from pokecoord_rl.players.specs import Roster
-from pokecoord_rl.rl.credit import find_rule
+from pokecoord_rl.rl.credit import InProportion, find_rule
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.figures import add_group, add_talk
 from pokecoord_rl.rl.group import Group
@@ -31,12 +32,14 @@ from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup
 from pokecoord_rl.rollout.records import to_line
 from pokecoord_rl.sim.forks import Playout, Scorer
-from pokecoord_rl.sim.teams import read_teams
+from pokecoord_rl.sim.teams import read_teams, split_teams
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Comparison
 
 _NO_SIGNAL = 1e-9
+_LARGEST_ADVANTAGE = 1e15
+"""The square of a gradient must still fit in fp32."""
 Policy = Mapping[Place, Player]
 """The model under training, as it plays in each place."""
 
@@ -44,7 +47,15 @@ Policy = Mapping[Place, Player]
 class RolloutCollector(ExitStack):
     """Everything that a recipe needs to play, but the policy. Making one checks all of it."""
 
-    def __init__(self, game: GameSettings, settings: GroupSettings, scorers: int = 1, talk_value: bool = True) -> None:
+    def __init__(
+        self,
+        game: GameSettings,
+        settings: GroupSettings,
+        scorers: int = 1,
+        talk_value: bool = True,
+        split_by: int | None = None,
+    ) -> None:
+        """With the seed `split_by`, the teams that it sets aside for evaluation are not played."""
         super().__init__()
         self._game, self._settings, self._seating = game, settings, game.seating
         self._rule, self._reward = find_rule(settings.credit), reward_function(settings.reward)
@@ -57,7 +68,8 @@ class RolloutCollector(ExitStack):
         judged = self._playout._replace(value_model=value_model or read_value_model())
         self._talk_playout = judged if talk_value else None
         self.worker, self._scorer = self.enter_context(Worker()), self.enter_context(Scorer(scorers))
-        self.pool = tuple(read_teams(self.worker, Path(game.teams))) if game.teams else ()
+        teams = read_teams(self.worker, Path(game.teams)) if game.teams else []
+        self.pool = tuple(teams if split_by is None else split_teams(teams, split_by).training)
         self._others: dict[tuple[Place, Named], Player] = {}
 
     def load_players(self) -> None:
@@ -69,13 +81,13 @@ class RolloutCollector(ExitStack):
         draw, side = Draw("train", game.seed, number, self.pool), number % 2
         rng = random.Random(draw.derive("mix"))
 
-        def pick(place: Place) -> Player | None:
-            """None stands for the policy."""
+        def pick(place: Place) -> tuple[Place, Named]:
             entrants = self._seating.entrants[place]
             (picked,) = rng.choices(entrants, [entrant.weight for entrant in entrants])
-            return self._others.get((place, picked.player))
+            return place, picked.player
 
-        foe, partner = pick("opponent"), pick("second")
+        against = pick("opponent")
+        foe, partner = self._others.get(against), self._others.get(pick("second"))  # None stands for the policy
         starts = settings.starts if settings.starts and rng.random() < settings.starts.share else None
         if starts is None:
             inputs: Sequence[str] = draw.inputs(self.worker, side)
@@ -84,7 +96,7 @@ class RolloutCollector(ExitStack):
         else:
             puzzle = rng.choice(self._puzzles)
             inputs, side = puzzle.input_log(self.worker), puzzle.side
-        foe_rules = TeamRules(game.mode) if foe else game.rules
+        foe_rules = (self._specs[against].rules or TeamRules(game.mode)) if foe else game.rules
         return Group(
             worker=self.worker,
             scorer=self._scorer,
@@ -116,7 +128,7 @@ class RolloutCollector(ExitStack):
         groups = [(each, self.group(n, policies[n % len(policies)])) for each in batch for n in each.draws]
         compared, talked = asyncio.run(self._play_groups([group for _, group in groups]))
         for (experience, group), comparisons, turns in zip(groups, compared, talked, strict=True):
-            for comparison in comparisons:
+            for comparison in filter(None, comparisons):
                 self._add_samples(experience, group, comparison)
             add_group(experience, group, self._own_metrics)
             add_talk(experience, turns)
@@ -131,15 +143,34 @@ class RolloutCollector(ExitStack):
         return compared, await together(talk_turns(group, self._talk_playout) for group in groups)
 
     def _add_samples(self, experience: Experience, group: Group, comparison: Comparison) -> None:
-        spread = fmean(credit.advantage**2 for credit in comparison) ** 0.5
-        equal = spread < _NO_SIGNAL
+        scaled_with = comparison.among if isinstance(comparison, InProportion) else comparison
+        self._require_numbers(scaled_with)
+        equal = _spread(comparison) < _NO_SIGNAL
         experience.add(comparisons=1, equal=equal)
         if equal and self._settings.skip_equal_groups:
+            own = (call.reply.tokens for each in comparison for call in each.calls if call.seat in group.trained_seats)
+            experience.spare = experience.spare or [Sample(tokens, 0) for tokens in own if tokens]
             return
-        scale = 0 if equal else 1 / spread if self._settings.scale_rewards else 1
+        scale = 0 if equal else 1 / _spread(scaled_with) if self._settings.scale_rewards else 1
         for credit in comparison:
             for call in credit.calls:
                 if call.seat in group.trained_seats and call.reply.tokens:
                     advantage = float(credit.advantage * scale)
                     experience.samples.append(Sample(call.reply.tokens, advantage))
                     call.advantage = (call.advantage or 0) + advantage
+
+    def _require_numbers(self, comparison: Comparison) -> None:
+        for credit in comparison:
+            try:
+                usable = abs(credit.advantage) < _LARGEST_ADVANTAGE
+            except TypeError:
+                usable = False
+            if not usable:
+                raise PokecoordError(
+                    f"The credit rule {name_of(self._settings.credit)} gave the advantage {credit.advantage!r}, so the "
+                    f"run has stopped before the update. An advantage is a finite number below {_LARGEST_ADVANTAGE:g}."
+                )
+
+
+def _spread(comparison: Comparison) -> float:
+    return fmean(credit.advantage**2 for credit in comparison) ** 0.5

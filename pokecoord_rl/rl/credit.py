@@ -18,6 +18,14 @@ Rule = Callable[[Group], Awaitable[list[Comparison]]]
 _ANSWER_ATTEMPTS = 16
 
 
+class InProportion(list[Credit]):
+    """A comparison that `scale_rewards` scales together with others, so that their weights keep their proportion."""
+
+    def __init__(self, credits: Comparison, among: Sequence[Comparison]) -> None:
+        super().__init__(credits)
+        self.among = [credit for comparison in among for credit in comparison]
+
+
 def centred(branches: Sequence[Branch], weight: float = 1) -> Comparison:
     """Each branch's reward against its siblings'. A branch counts once, however many calls it has."""
     mean = fmean(branch.reward for branch in branches)
@@ -115,16 +123,18 @@ async def message(group: Group) -> list[Comparison]:
         talked.append(await together(_answered_talk(group, start, n) for n, start in enumerate(starts)))
         return [answer for talk in talked[-1] for answer in talk.answers]
 
-    comparisons = []
+    comparisons: list[Comparison] = []
     for branches, talks in zip(await group.play_forks(branch), talked, strict=True):
+        decision = []
         by_talk = [branches[n * answers : (n + 1) * answers] for n in range(len(talks))]
         judged = [Branch(t.calls, fmean(a.reward for a in own)) for t, own in zip(talks, by_talk, strict=True)]
         for talk, own in zip(talks[: group.size], by_talk, strict=False):
             said = len(talk.spoken.calls)
-            comparisons.append(centred([Branch(each.calls[said:], each.reward) for each in own], answer_weight))
+            decision.append(centred([Branch(each.calls[said:], each.reward) for each in own], answer_weight))
         if any(talk.spoken.calls for talk in talks):
             against_silence = [Credit(talk.calls, talk.reward - judged[-1].reward) for talk in judged[:-1]]
-            comparisons.append(against_silence if silence else centred(judged))
+            decision.append(against_silence if silence else centred(judged))
+        comparisons += [InProportion(comparison, decision) for comparison in decision]
     return comparisons
 
 

@@ -11,6 +11,8 @@ class Experience:
     """What one rank has for one optimiser step. The trainer reads the samples, and passes the rest on to the logs."""
 
     samples: list[Sample] = field(default_factory=list)
+    spare: list[Sample] = field(default_factory=list)
+    """Of the first comparison that was skipped. With no samples, the trainer holds these against the sampler."""
     draws: list[int] = field(default_factory=list)
     sums: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     collaboration: Counter[str] = field(default_factory=Counter)

@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_text
@@ -15,13 +16,14 @@ _PACKED = re.compile(r"(?:[^|]*\|){11}.*")
 _PER_SEAT = 3
 MAX_TEAMS = 10_000
 _MAX_TEAM_CHARACTERS = 20_000
+_HELD_OUT_ONE_IN = 5
 
 
 def draw_teams(worker: Worker, seed: int, pool: Sequence[str] = ()) -> list[str]:
     """Packed teams for p1 to p4. A pool that is too small to fill them is dealt with repeats."""
     if not pool:
         return worker.call("draw", seeds=[showdown_seed(seed, "team", seat) for seat in SEATS])
-    wanted = len(SEATS) * _PER_SEAT // _size(pool[0])
+    wanted = _teams_in_a_draw(pool[0])
     picked = random.Random(derive(seed, "teams")).sample(pool, min(len(pool), wanted))
     dealt = [picked[n % len(picked)] for n in range(wanted)]
     if wanted == len(SEATS):
@@ -31,6 +33,33 @@ def draw_teams(worker: Worker, seed: int, pool: Sequence[str] = ()) -> list[str]
 
 def _size(packed: str) -> int:
     return packed.count("]") + 1
+
+
+def _teams_in_a_draw(packed: str) -> int:
+    return len(SEATS) * _PER_SEAT // _size(packed)
+
+
+def team_identity(packed: str) -> str:
+    """The same for a team that is listed again, in another order or with other nicknames."""
+
+    def member(name: str, species: str, item: str, ability: str, moves: str, *rest: str) -> str:
+        return "|".join([re.sub(r"\W", "", species or name), item, ability, *sorted(moves.split(",")), *rest]).lower()
+
+    return "]".join(sorted(member(*each.split("|")) for each in packed.split("]")))
+
+
+class Split(NamedTuple):
+    training: list[str]
+    evaluation: list[str]
+
+
+def split_teams(pool: Sequence[str], seed: int) -> Split:
+    """Sets a fifth aside, and at least a draw's worth. A pool that cannot fill a draw twice is all for training."""
+    distinct = sorted(set(map(team_identity, pool)), key=lambda identity: derive(seed, "held out", identity))
+    if not pool or len(distinct) < 2 * _teams_in_a_draw(pool[0]):
+        return Split(list(pool), [])
+    aside = set(distinct[: max(_teams_in_a_draw(pool[0]), len(distinct) // _HELD_OUT_ONE_IN)])
+    return Split(*([team for team in pool if (team_identity(team) in aside) == held] for held in (False, True)))
 
 
 def read_teams(worker: Worker, path: Path) -> list[str]:

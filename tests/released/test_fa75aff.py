@@ -138,7 +138,8 @@ def test_replies_that_the_grammar_now_reads_otherwise_replay_and_warm_start_as_t
     again = [each.reply.prompt.messages() for each in asyncio.run(reenact(worker, episode, styles))]
     assert again == [shown(record["calls"], n) for n in range(len(record["calls"]))]
     warm_start = {"records": "two-commands", "rows_per_step": 64}
-    folder = run_training("recipe.yaml", {"output_dir": "warm", "warm_start": warm_start, "evaluation.battles": 0})
+    keys = {"output_dir": "warm", "warm_start": warm_start, "evaluation.battles": 0}
+    folder = run_training("recipe.yaml", keys | {"sampling.max_tokens": 48})
     assert (folder / "warm-start/adapter_model.safetensors").exists()
 
 

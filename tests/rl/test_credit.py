@@ -14,6 +14,7 @@ from pokecoord_rl.game.state.view import SIDES
 from pokecoord_rl.players.bots import any_option, max_damage
 from pokecoord_rl.rl import credit
 from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.figures import figures
 from pokecoord_rl.rl.rewards import reward_function
 from pokecoord_rl.rl.settings import Reward
@@ -236,3 +237,30 @@ def test_the_reward_adds_up_its_weighted_terms_and_the_users_own():
 def test_a_reward_that_is_not_a_number_stops_the_run():
     with pytest.raises(PokecoordError, match="finite number"):
         reward_function(Reward(function=f"{__name__}:broken_reward"))(episode())
+
+
+@pytest.mark.parametrize("advantage", [float("nan"), float("-inf"), 1e200, None])
+def test_an_advantage_that_is_not_a_number_stops_the_run_and_names_the_rule(collector, advantage):
+    async def broken_rule(group):
+        return [[], [Credit([], advantage)]]
+
+    with pytest.raises(PokecoordError, match="broken_rule gave the advantage"):
+        collector(credit=broken_rule).play([Scripted(None)], range(1))
+
+
+def test_scaling_keeps_the_proportion_of_talk_and_answers(collector):
+    def script(obs):
+        if obs.view.seat == "p1" and obs.may_speak and not obs.sent:
+            return f"SAY {('wait', 'hit')[obs.seed % 2]}"
+        return HIT if obs.received == ["hit"] or obs.seed % 2 else IDLE
+
+    ground = collector(BULKY, scale_rewards=True, forks={"script": "max-damage", "lucks": 1, "answers": 6})
+    group, scaled = replace(ground.group(0, everywhere(Scripted(script))), turns=1), Experience()
+    comparisons, plain = asyncio.run(credit.message(group)), []
+    for comparison in comparisons:
+        ground._add_samples(scaled, group, comparison)
+        if any(abs(each.advantage) > 1e-9 for each in comparison):
+            plain += [each.advantage for each in comparison for _ in each.calls]
+    assert any(each.advantage for each in comparisons[-1]) and any(e.advantage for c in comparisons[:-1] for e in c)
+    spread = fmean(each.advantage**2 for comparison in comparisons for each in comparison) ** 0.5
+    assert [sample.advantage * spread for sample in scaled.samples] == pytest.approx(plain)

@@ -43,7 +43,7 @@ class _Fixed(InProcess):
         if trainer.settings.sampling.constrained:
             shares = [[_constrained(one, masks_of(trainer.processing_class), rng) for one in own] for own in shares]
         own = shares[trainer.args.process_index] if trainer.args.world_size > 1 else shares[0] + shares[1]
-        return Played([Experience(own)], step, 0)
+        return Played([Experience(own)], step - 1, 0)  # as if stale, since no sampler drew them
 
 
 def train(model, out, constrained=False):

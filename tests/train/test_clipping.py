@@ -41,7 +41,7 @@ def gradient(trainer, ratio, advantage, copies=1):
 
 @pytest.mark.parametrize(
     ("ratio", "advantage", "pull"),
-    [(1.4, 1, 1.4), (1.6, 1, 0), (0.5, 1, 0.5), (0.9, -1, -0.9), (0.7, -1, 0), (3, -1, -3)],
+    [(1.4, 1, 1.4), (1.6, 1, 0), (0.5, 1, 0.5), (0.9, -1, -0.9), (0.7, -1, 0), (3, -1, -3), (50, -1, 0)],
 )
 def test_a_token_is_pushed_no_further_once_it_has_left_the_range(trainer, ratio, advantage, pull):
     plain = gradient(trainer, 1, 1)

@@ -73,6 +73,7 @@ def test_a_finished_run_takes_no_further_step(unbroken, tmp_path):
 def test_a_warm_start_that_is_stopped_or_killed_resumes_to_the_same_weights(tmp_path):
     warm_start = {"teacher": "bot:babbler", "battles": 4, "all_weights": True, "rows_per_step": 1}
     keys = {"warm_start": warm_start, "nano": {"width": 16}, "max_steps": 1, "evaluation": {"battles": 0}}
+    keys["sampling"] = {"max_tokens": 8}
     whole, broken = (tiny_recipe("nano", tmp_path / name, **keys) for name in ("whole", "broken"))
     said = succeed(pokecoord, "train", "--config", write_recipe(whole), home=tmp_path)
     assert "{" not in said and "WARNING" not in said

@@ -83,3 +83,22 @@ def test_the_oldest_steps_make_room_and_the_bound_always_holds(tmp_path):
     for step, groups, kept in [(1, 1, [1]), (2, 1, [1, 2]), (3, 2, [2, 3]), (4, 9, [4])]:
         saved.add(step, [b"x" * 30] * groups, 100)
         assert saved.steps() == kept and sum(path.stat().st_size for path in tmp_path.iterdir()) <= 100
+
+
+def length(unit, breaks_at=None):
+    def measured(episode):
+        return unit * episode.turns / (episode.draw != breaks_at)
+
+    return measured
+
+
+def test_a_metric_that_raised_is_mended_and_computed_again_from_the_records(tmp_path):
+    keys = tiny_recipe("nano", tmp_path / "run", nano={"width": 16}, draws_per_step=1)
+    with pytest.raises(PokecoordError, match="measured raised ZeroDivisionError"):
+        run_training(keys | {"metrics": [length(1, breaks_at=1)]})
+    folder = RunFolder(run_training(keys | {"metrics": [length(100)]}))
+    played = [episode for step in (1, 2) for episode in folder.episodes.read(step)]
+    assert [line["own/measured"] for line in folder.metrics()] == [100 * episode.turns for episode in played]
+    assert [episode.metrics["measured"] for episode in played] == [100 * episode.turns for episode in played]
+    means = [each.summary["results"][0]["own_metrics"]["measured"]["mean"] for each in folder.evaluations()]
+    assert len(means) == 3 and min(means) >= 100

@@ -77,7 +77,7 @@ def test_afterwards_the_last_checkpoint_is_evaluated_first_and_steps_can_be_chos
     print_outcome(folder)
     assert "No checkpoint has been evaluated" in capsys.readouterr().out
     with monkeypatch.context() as patch:
-        patch.setattr(reevaluation, "run_study", lambda study, out: played.append(out.parent.name[-1]))
+        patch.setattr(reevaluation, "run_study", lambda study, out, **_: played.append(out.parent.name[-1]))
         reevaluation.evaluate_checkpoints(folder, watch=False)
     assert played == list("220011")
     with pytest.raises(PokecoordError, match=r"no checkpoint-7\. Its steps are: 0, 1, 2"):

@@ -70,7 +70,13 @@ class Plan:
 
     @property
     def opponent_mode(self) -> Mode:
-        return self.study.opponent_mode or self.study.modes[0]
+        return self.study.foes_mode
+
+    @property
+    def opponent_rules(self) -> TeamRules:
+        """A checkpoint's announcement and talk count only in its own mode."""
+        trained = self.opponent.rules
+        return trained if trained and trained.mode == self.study.opponent_mode else TeamRules(self.opponent_mode)
 
     @property
     def only_built_ins(self) -> bool:
@@ -119,7 +125,10 @@ class SeatedPlan:
             for arm in plan.study.arms
         }
         # The foes are the same in every arm, or a difference would not be the team's alone.
-        self.foes = Lineup(foe, foe, TeamRules(plan.opponent_mode))
+        other_foe = foe
+        if plan.opponent.rules:
+            other_foe = roster.player(plan.study.seating.spec("opponent", plan.study.opponent, second_foe=True))
+        self.foes = Lineup(foe, other_foe, plan.opponent_rules)
 
     async def play(self, key: Key) -> bytes:
         """The battle's line of `battles.jsonl`."""

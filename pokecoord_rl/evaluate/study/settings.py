@@ -1,6 +1,5 @@
 """What a study is asked to play. These are also the keys of an eval recipe."""
 
-import os
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -9,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from pokecoord_rl.base.config import validate
 from pokecoord_rl.base.plugins import PlayerName
+from pokecoord_rl.evaluate.results import Played
 from pokecoord_rl.game.settings import (
     MODES,
     PROMPT_VERSION,
@@ -21,12 +21,13 @@ from pokecoord_rl.game.settings import (
     TeamRules,
 )
 from pokecoord_rl.inference.model import UNDER_EXTRA
-from pokecoord_rl.players.card import read_card
 from pokecoord_rl.players.seating import Entrant, Seating
 from pokecoord_rl.players.seats import OwnParts
+from pokecoord_rl.players.specs import card_of
 from pokecoord_rl.rollout.draws import Stream
 
 MAX_BATTLES = 1_000_000
+_BY_TALK = ("free-chat", "one-message", "no-chat", "central")
 
 
 class Arm(NamedTuple):
@@ -72,7 +73,7 @@ class Study(OwnParts):
     factorial: bool = False
     """Plays the chat mode and `no-chat`, each with and without the announcement."""
     opponent_mode: Mode | None = None
-    """None is the first of `modes`."""
+    """Left out, it is what the opponent's checkpoint remembers, or else the one of `modes` with the most talk."""
     sight: Sight | None = None
     """None is what the team's checkpoint remembers."""
     battles: int = Field(default=100, ge=2, le=MAX_BATTLES)
@@ -83,7 +84,7 @@ class Study(OwnParts):
     """For players that remember none. None is the newest, or that of the run which is resumed."""
     style: dict[str, Any] = Field(default_factory=dict)
     sampling: dict[str, Any] = Field(default_factory=dict)
-    """`style` and `sampling` override the settings of every player, the opponent included. `seats` override them."""
+    """`style` and `sampling` are for every player but a checkpoint that is the opponent. `seats` override them."""
     token_budget: int | None = Field(default=None, ge=1)
     """For the whole run, over all the times that it is resumed."""
     concurrency: int = Field(default=32, ge=1, le=4096)
@@ -100,6 +101,8 @@ class Study(OwnParts):
     def _as_trained_and_playable(self) -> Self:
         remembered = self._remembered()
         self.__dict__.update(remembered)
+        if "opponent_mode" not in self.model_fields_set and (card := card_of(self.opponent)):
+            self.__dict__["opponent_mode"] = card.mode
         try:
             self._require_playable()
         except ValueError as error:
@@ -110,9 +113,8 @@ class Study(OwnParts):
     def _remembered(self) -> dict[str, Any]:
         """What the team's card fills in. Its announcement and talk count only if its mode is played."""
         told, told_of_talk = self.model_fields_set, self.talk.model_fields_set | {"channel"}
-        kind, _, name = self.team.strip().partition(":") if isinstance(self.team, str) else ("py", "", "")
         all_told = told >= {"modes", "announce"} and told_of_talk >= Talk.model_fields.keys()
-        card = read_card(os.path.expanduser(name)) if kind == "hf" and not all_told else None
+        card = None if all_told else card_of(self.team)
         if not card or not card.mode or (self.factorial and not MODES[card.mode].messages_per_seat):
             return {}
         if "modes" in told and card.mode not in self.modes:
@@ -130,6 +132,37 @@ class Study(OwnParts):
                 raise ValueError("The factorial crosses one mode, free-chat or one-message, with no-chat.")
             if self.announce is not None or self.controls != ["none"]:
                 raise ValueError("The factorial sets talk and announcement itself; drop announce and control.")
+
+    def alike_for_opponent(self) -> Self:
+        """`style` and `sampling` then reach an opponent that is a checkpoint too."""
+        if not card_of(self.opponent):
+            return self
+        own = self.seats.opponent
+        extra = self.sampling.get("extra", {}) | own.sampling.get("extra", {})
+        sampling = self.sampling | own.sampling | ({"extra": extra} if extra else {})
+        seat = own.model_copy(update={"style": self.style | own.style, "sampling": sampling})
+        return self.model_copy(update={"seats": self.seats.model_copy(update={"opponent": seat})})
+
+    def as_begun(self, played: Played) -> Self:
+        """What this study leaves open is as the stored one has it. The order of its arms is left open too."""
+        stored = dict[str, Any](played)
+        own = {key: stored[key] for key in ("modes", "controls") if set(stored[key]) == set(getattr(self, key))}
+        own["prompt_version"] = self.prompt_version or stored["prompt_version"]
+        # Up to release 728f5d1, the opponent had the first of the modes.
+        if self.opponent_mode is None and self.foes_mode != stored["opponent_mode"] == stored["modes"][0]:
+            own["opponent_mode"] = stored["opponent_mode"]
+        study = self.model_copy(update=own)
+        if not card_of(self.opponent):
+            return study
+        # Up to release 728f5d1, `style` and `sampling` reached every opponent.
+        alike = study.alike_for_opponent()
+        spec = alike.seating.spec("opponent", self.opponent)
+        manner = spec.style.model_dump(mode="json") | spec.sampling.model_dump(mode="json")
+        return alike if all(stored["opponent"].get(key, value) == value for key, value in manner.items()) else study
+
+    @property
+    def foes_mode(self) -> Mode:
+        return self.opponent_mode or min(self.modes, key=_BY_TALK.index)
 
     @property
     def seating(self) -> Seating:

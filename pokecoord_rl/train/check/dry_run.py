@@ -28,6 +28,7 @@ from pokecoord_rl.train.check.footprint import Hardware, memory, traffic
 from pokecoord_rl.train.nano import nano
 from pokecoord_rl.train.nano.settings import NANO
 from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.warm_start import check_teacher
 from pokecoord_rl.train.trainer.adapter import with_adapter
 from pokecoord_rl.train.trainer.packing.forward import merging_for
 from pokecoord_rl.types import Observation, Reply, Tokens
@@ -92,6 +93,7 @@ def worst_case(recipe: Recipe, collector: RolloutCollector) -> tuple[list[Sample
 
 
 def estimate(recipe: Recipe, collector: RolloutCollector, hardware: Hardware) -> DryRun:
+    check_teacher(recipe)
     model, tokenizer = _shape(recipe)
     longest, (gpus, zero, nodes, *_) = recipe.game.sampling.max_tokens, hardware
     samples = _samples(recipe.groups.credit, collector, StandIn(recipe.game.manners["first"], tokenizer))

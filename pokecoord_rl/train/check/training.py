@@ -1,5 +1,6 @@
 """Checks a training recipe by two real steps in a scratch folder: one on its own play, and one at the worst length."""
 
+import math
 import os
 import resource
 import shutil
@@ -31,8 +32,6 @@ from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 
 _FORKING = ("turn", "call", "message")
 _MOST_BATTLES = 8
-_LARGEST_GAPS = {True: 0.1, False: 0.01}
-"""By bf16: well above rounding, and well below what another model or temperature gives."""
 
 
 def quick_checks(recipe: Recipe) -> Iterator[Finding]:
@@ -84,14 +83,6 @@ def _peak_memory() -> str:
     return f"{resident / 1e9:.1f} GB of main memory"
 
 
-def _gap(gap: float | None, bf16: bool) -> Finding:
-    text = f"{gap or 0:.1e} in a token's log-probability"
-    if gap is None or not gap < _LARGEST_GAPS[bf16]:
-        remedy = "Check that the server has this recipe's base model and the flags of docs/cluster.md."
-        return Finding("Sampler gap", f"{text}: sampler and trainer disagree. {remedy}", "failed")
-    return Finding("Sampler gap", text)
-
-
 def _hours(
     recipe: Recipe, short: Recipe, step: dict[str, Any], evaluation: Trial, turns: float, needed: float
 ) -> Finding:
@@ -122,7 +113,9 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
 
     from pokecoord_rl.train.check import dry_run
     from pokecoord_rl.train.run import stages
+    from pokecoord_rl.train.run.warm_start import check_teacher
 
+    check_teacher(recipe)
     first_rank, steps = stages.join_ranks(recipe.trainer), list[dict[str, Any]]()
     with ExitStack() as stack:
         # Beside the run's folder, where the servers can read it too.
@@ -142,6 +135,7 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
         class Noting(TrainerCallback):
             def on_step_end(self, *_: Any, **__: Any) -> None:
                 steps.append(trainer.step_figures)
+                trainer.largest_gap = math.inf  # the second step's samples are made up
 
         start = stages.base_model(short.model, short.nano, short.game, RunFolder(home))
         log = parent / f"{Path(recipe.trainer.output_dir).name}-check-vllm.log"
@@ -165,7 +159,7 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
         else "The sampler uses the trainer's own"
     )
     yield Finding("Adapter", served)
-    yield _gap(steps[0]["sampler_gap"], recipe.trainer.bf16)
+    yield Finding("Sampler gap", f"{steps[0]['sampler_gap'] or 0:.1e} in a token's log-probability")
     yield Finding("Peak memory", f"{_peak_memory()}, with a pass of {worst_tokens:,} tokens")
     untaught = recipe.warm_start and short.model == recipe.model
     yield invalid_replies(evaluation.calls, None if untaught else "Add a warm_start, or raise sampling.max_tokens.")

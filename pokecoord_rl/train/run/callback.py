@@ -108,9 +108,8 @@ class RunCallback(TrainerCallback):
             self._folder.require_in_place()
             study = studies[out]
             with trainer.source.policy(trainer) as model, unsharded():
-                run_study(
-                    study, out, models={str(study.team): _Checkpointed(model)}, shard=shard, progress=self._first_rank
-                )
+                models, held_out = {str(study.team): _Checkpointed(model)}, self._folder.held_out
+                run_study(study, out, models=models, shard=shard, progress=self._first_rank, held_out=held_out)
             trainer.accelerator.wait_for_everyone()
             self._folder.require_in_place()
             if self._first_rank:

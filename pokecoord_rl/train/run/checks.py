@@ -1,19 +1,26 @@
 """All that can be found wrong with a recipe before a model loads."""
 
 import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
-from pokecoord_rl.sim.worker import available_cores
+from pokecoord_rl.sim.teams import read_teams
+from pokecoord_rl.sim.worker import Worker, available_cores
 from pokecoord_rl.train.nano.settings import NANO
 from pokecoord_rl.train.run.folder import short_name
 from pokecoord_rl.train.run.recipe import Evaluation, Recipe
 from pokecoord_rl.train.run.stored import code_identity
+from pokecoord_rl.train.trainer.settings import Lora, head_refused
+
+_HEAD = "lm_head"
 
 
 def _require_other_draws(evaluation: Evaluation, records: str) -> None:
@@ -39,10 +46,26 @@ def _require_strangers(strangers: Sequence[str]) -> None:
             raise PokecoordError(f"evaluation.partners: {' and '.join(shown)} would share a folder. Rename one.")
 
 
+def _require_plain_head(model: str, lora: Lora) -> None:
+    """By the head's usual name. One with another is found when the model has loaded."""
+    brought = checkpoints.base_of(model) is not None
+    targets = read_json(Path(model) / "adapter_config.json").get("target_modules") if brought else lora.target_modules
+    try:
+        adapted = re.fullmatch(targets, _HEAD) if isinstance(targets, str) else _HEAD in (targets or ())
+    except re.error as error:
+        raise PokecoordError(f"lora.target_modules is read as a pattern, and is none: {error}.") from None
+    if adapted:
+        raise head_refused(_HEAD, brought)
+
+
 def check_inputs(recipe: Recipe) -> RolloutCollector:
     code_identity(recipe)
     if recipe.model != NANO:
         checkpoints.require(recipe.model)
+    _require_plain_head(recipe.model, recipe.trainer.lora)
+    if recipe.evaluation.teams not in (None, recipe.game.teams):
+        with Worker() as worker:
+            read_teams(worker, Path(str(recipe.evaluation.teams)))
     for opponent in recipe.evaluation.opponents:
         parse_spec(opponent, seat=recipe.game.seats.opponent)
     _require_strangers(recipe.evaluation.strangers)
@@ -59,4 +82,4 @@ def check_inputs(recipe: Recipe) -> RolloutCollector:
     if (draws := recipe.groups.draws_per_step) < ranks:
         raise PokecoordError(f"draws_per_step is {draws}, which leaves some of {ranks} ranks idle.")
     scorers = max(1, available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-    return RolloutCollector(recipe.game, recipe.groups, scorers, recipe.evaluation.talk_value)
+    return RolloutCollector(recipe.game, recipe.groups, scorers, recipe.evaluation.talk_value, recipe.split_by)

@@ -2,9 +2,10 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import orjson
@@ -14,9 +15,13 @@ from pokecoord_rl.base.config import differences, validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import HeldFolder, read_json, read_text, write_bytes, write_json, writing
 from pokecoord_rl.base.version import with_this_software
+from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.players.seating import SELF
+from pokecoord_rl.rl.figures import OWN
+from pokecoord_rl.sim.teams import Split, read_teams, split_teams, team_identity
+from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.run.intact import require_intact
 from pokecoord_rl.train.run.recipe import Recipe, read_keys
 from pokecoord_rl.train.run.saved_episodes import SavedEpisodes
@@ -50,6 +55,9 @@ class RunFolder:
         self._recipe_file = self.path / "recipe.json"
         self.teams_file = self.path / "teams.txt"
         """A copy of the recipe's team file."""
+        self._training_teams = self.path / "training-teams.txt"
+        self._evaluation_teams = self.path / "evaluation-teams.txt"
+        """The two parts of that file, if it is split. Or this one is a copy of `evaluation.teams`."""
         self._held: HeldFolder | None = None
 
     @property
@@ -74,17 +82,62 @@ class RunFolder:
                 raise PokecoordError(f"{self.path} already holds something else. {advice}")
             return
         held = self.recipe()
-        changed, teams = changes(held, recipe), recipe.game.teams
+        changed = changes(held, recipe)
         if (code := read_json(self._recipe_file).get("code")) is not None and not changed:
-            changed = differences(code, code_identity(recipe), ".code")
+            # A metric decides nothing that is learned, so it may be mended.
+            changed = differences(code, code_identity(recipe) | {"metrics": code.get("metrics")}, ".code")
         extendable = recipe.trainer.lr_scheduler_type.startswith("constant") and recipe.max_steps > held.max_steps
         if recipe.max_steps != held.max_steps and not extendable:
             changed.append(f"max_steps is {held.max_steps}, not {recipe.max_steps}")
-        if teams and self.teams_file.exists() and read_text(self.teams_file) != read_text(Path(teams)):
-            changed.append(f"teams are those of {self.teams_file}, not those now in {teams}")
+        for copy, teams in self._team_copies(recipe).items():
+            if copy.exists() and read_text(copy) != read_text(teams):
+                changed.append(f"teams are those of {copy}, not those now in {teams}")
         if changed:
             raise PokecoordError(f"{self.path} holds another run: its {'; '.join(changed)}. {advice}")
         self.require_intact()
+
+    def _team_copies(self, recipe: Recipe) -> dict[Path, Path]:
+        """Each copy, with the user's file."""
+        own, others = recipe.game.teams, recipe.evaluation.teams
+        named = {self.teams_file: own, self._evaluation_teams: others if others != own else None}
+        return {copy: Path(teams) for copy, teams in named.items() if teams}
+
+    def _deal_teams(self, recipe: Recipe) -> tuple[dict[Path, str], bool | None]:
+        """The team files to write, and whether training never meets a team that is evaluated on."""
+        files = {copy: read_text(teams) for copy, teams in self._team_copies(recipe).items()}
+        own, others = recipe.game.teams, recipe.evaluation.teams
+        if not own or not recipe.evaluation.battles or own == others:
+            apart = not own
+        else:
+            with Worker() as worker:
+                pool = read_teams(worker, Path(own))
+                split = (
+                    Split(pool, read_teams(worker, Path(others)))
+                    if others
+                    else split_teams(pool, recipe.evaluation.seed)
+                )
+            if split.evaluation and not others:
+                files |= {
+                    self._training_teams: "\n".join(split.training),
+                    self._evaluation_teams: "\n".join(split.evaluation),
+                }
+            trained = set(map(team_identity, split.training))
+            apart = bool(split.evaluation) and trained.isdisjoint(map(team_identity, split.evaluation))
+        taught_on_unknown_teams = files and recipe.warm_start and recipe.warm_start.records
+        return files, None if apart and taught_on_unknown_teams else apart
+
+    def training_teams(self, named: str | None) -> Path | None:
+        """`named` is the recipe's `teams`, of which the oldest runs have no copy."""
+        return _first_there([self._training_teams, self.teams_file], named)
+
+    def evaluation_teams(self, named: str | None) -> Path | None:
+        return _first_there([self._evaluation_teams, self.teams_file], named)
+
+    @property
+    def held_out(self) -> bool | None:
+        """Whether training never meets what is evaluated on. None if a warm start's records may hold those teams."""
+        stored = read_json(self._recipe_file)
+        return stored.get("held_out", not stored.get("teams"))
 
     def require_intact(self) -> None:
         recipe = self.recipe()
@@ -111,11 +164,14 @@ class RunFolder:
         with lock, closing(HeldFolder(self.path)) as self._held:
             self.check(recipe)
             keys = recipe.model_dump(mode="json")
-            earlier = read_json(self._recipe_file).get("software", []) if self.is_begun else []
-            keys |= {"code": code_identity(recipe), "software": with_this_software(earlier)}
+            earlier, code = read_json(self._recipe_file) if self.is_begun else {}, code_identity(recipe)
+            if earlier and earlier.get("code", {}).get("metrics") != code.get("metrics"):
+                self._measure_again(OwnMetrics(recipe.metrics))
+            team_files, held_out = self._deal_teams(recipe)
+            keys |= {"code": code, "software": with_this_software(earlier.get("software", [])), "held_out": held_out}
             write_json(self._recipe_file, {"format_version": FORMAT_VERSION, **keys})
-            if recipe.game.teams:
-                write_bytes(self.teams_file, read_text(Path(recipe.game.teams)).encode())
+            for path, text in team_files.items():
+                write_bytes(path, text.encode())
             for folder in self.path.glob("checkpoint-*"):
                 if re.fullmatch(r"checkpoint-\d+", folder.name) and not (folder / CARD).exists():
                     shutil.rmtree(folder)
@@ -127,6 +183,18 @@ class RunFolder:
                 yield
             finally:
                 self._held.remove(self.stop_file.name)
+
+    def _measure_again(self, metrics: OwnMetrics) -> None:
+        """From the saved episodes. A step whose episodes are not all there is left without the users' figures."""
+        draws, lines = {line["step"]: set(line["draws"]) for line in self.read("draws.jsonl")}, self.metrics()
+        for line in lines:
+            episodes = self.episodes.measure_again(line["step"], metrics)
+            whole = {episode.draw for episode in episodes} == draws.get(line["step"])
+            for key in [key for key in line if key.startswith(OWN)]:
+                values = (episode.metrics.get(key.removeprefix(OWN)) for episode in episodes if whole)
+                known = [value for value in values if value is not None]
+                line[key] = fmean(known) if known else None
+        write_bytes(self.path / "metrics.jsonl", b"".join(map(_line, lines)))
 
     def checkpoint(self, step: int) -> Path:
         return self.path / f"checkpoint-{step}"
@@ -195,6 +263,10 @@ def open_run(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any
 def short_name(player: str) -> str:
     """As the folders of evaluations have it."""
     return re.sub(r"[^\w.-]+", "_", player.partition(":")[2].partition("@http")[0]).strip("._")
+
+
+def _first_there(copies: Sequence[Path], named: str | None) -> Path | None:
+    return next((copy for copy in copies if copy.exists()), Path(named) if named else None)
 
 
 def _line(value: Mapping[str, Any]) -> bytes:

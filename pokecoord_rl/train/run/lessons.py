@@ -3,19 +3,27 @@
 import asyncio
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
+from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.players.bots import SCRIPTS
 from pokecoord_rl.players.teachers.requests import any_request
 from pokecoord_rl.rl.rows import Sample
+from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.rollout.reenact import reenact
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.run.recipe import WarmStart
 from pokecoord_rl.types import Episode, Observation, Prompt, Said, Tokens
+
+BATTLES_MEASURED = 6
+_STRAY_SHARE = 0.05
+"""A teacher may now and then run on."""
 
 
 def _reworded(prompt: Prompt, reply: str) -> str:
@@ -34,6 +42,27 @@ def _other_requests(obs: Observation, style: Style, count: int) -> Iterator[tupl
         request = any_request(obs.view, options[number], rng)
         heard = (*filter(None, earlier), Said(last.seat, request, request))
         yield compose(obs._replace(heard=heard), style), f"CHOOSE {number + 1}"
+
+
+def require_room(episodes: Iterable[Episode], game: GameSettings, chat: Chat, advice: str = "") -> None:
+    """A student that learns replies longer than its limit has them cut off. The first battles stand for all."""
+    manners, replies, too_long = [game.manners["first"], game.manners["second"]], 0, []
+    with Worker() as worker:
+        for episode in islice(episodes, BATTLES_MEASURED):
+            for _, reply, _, call in asyncio.run(reenact(worker, episode, [each.style for each in manners], _reworded)):
+                sampling = manners[0 if game.rules.talk.one_mind else place_of(call.seat)].sampling
+                # Under a constraint a choice is never cut, and a message needs no token to end it.
+                if not call.error and not (sampling.constrained and call.option):
+                    replies += 1
+                    if (length := len(chat.completion(reply.text)) - sampling.constrained) > sampling.max_tokens:
+                        too_long.append((length, sampling.max_tokens))
+    if len(too_long) > _STRAY_SHARE * replies:
+        (longest, limit), kind = max(too_long), "messages" if game.sampling.constrained else "replies"
+        raise PokecoordError(
+            f"{len(too_long) / replies:.0%} of the warm start's {kind} "
+            f"would be cut off: they take up to {longest} tokens, and max_tokens is {limit}. "
+            f"Raise sampling.max_tokens to {longest} or more.{advice}"
+        )
 
 
 def lessons(

@@ -61,6 +61,8 @@ class Evaluation(Settings):
     partners: list[str] = Field(default=[SELF], min_length=1)
     """Any other than `self` takes the second seat, which in blind sight is the blind one, and plays heard only."""
     seed: int = 0
+    teams: UserPath | None = None
+    """Without it, some of the recipe's `teams` are set aside for evaluation, if there are enough."""
     temperature: NonNegativeFloat | None = None
     concurrency: int = Field(default=64, ge=1, le=4096)
     inline: bool = True
@@ -152,6 +154,12 @@ class Recipe(Settings):
     @property
     def metrics(self) -> list[Named]:
         return self.game.metrics
+
+    @property
+    def split_by(self) -> int | None:
+        """The seed by which `teams` is split, if it is. Runs that differ only in their own seed are judged alike."""
+        evaluation = self.evaluation
+        return evaluation.seed if self.game.teams and evaluation.battles and not evaluation.teams else None
 
     @property
     def stage_players(self) -> list[str]:

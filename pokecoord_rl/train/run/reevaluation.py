@@ -1,10 +1,11 @@
-"""Plays a run's checkpoints on its fixed, held-out draws."""
+"""Plays a run's checkpoints on its fixed draws."""
 
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.evaluate.study.folder import SUMMARY, read_summary
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.players.seating import SELF
@@ -17,7 +18,6 @@ _POLL_SECONDS = 5
 
 
 def checkpoint_studies(folder: RunFolder, game: GameSettings, settings: Evaluation, step: int) -> dict[Path, Study]:
-    teams = game.teams and (folder.teams_file if folder.teams_file.exists() else game.teams)
     return {
         folder.evaluation(step, opponent, partner): Study(
             team=f"hf:{folder.checkpoint(step).resolve()}",
@@ -30,7 +30,7 @@ def checkpoint_studies(folder: RunFolder, game: GameSettings, settings: Evaluati
             metrics=game.metrics,
             # The checkpoint remembers its own seats' settings.
             seats=Seats(opponent=Seat() if opponent.startswith("bot:") else game.seats.opponent),
-            teams=Path(teams) if teams else None,
+            teams=folder.evaluation_teams(game.teams),
             battles=settings.battles,
             seed=settings.seed,
             prompt_version=game.style.prompt_version,
@@ -43,13 +43,24 @@ def checkpoint_studies(folder: RunFolder, game: GameSettings, settings: Evaluati
 
 
 def unfinished(studies: Mapping[Path, Study]) -> list[Path]:
-    return [out for out in studies if not (out / "summary.json").exists()]
+    return [out for out in studies if not (out / SUMMARY).exists()]
+
+
+def measure_again(folder: RunFolder, game: GameSettings, settings: Evaluation) -> None:
+    """Brings the finished evaluations up to date with metrics that have been mended. No battle is played."""
+    for step in folder.steps() if game.metrics else ():
+        for out, study in checkpoint_studies(folder, game, settings, step).items():
+            if (out / SUMMARY).exists() and read_summary(out)["settings"].get("metrics") != study.code_identity()[
+                "metrics"
+            ]:
+                run_study(study, out, progress=False, held_out=folder.held_out)
 
 
 def evaluate_checkpoints(folder: RunFolder, watch: bool, steps: Sequence[int] = ()) -> None:
     """From disk: those of `steps`, or all. With `watch`, goes on with new checkpoints until the run's last."""
     while watch and not folder.steps():
         time.sleep(_POLL_SECONDS)
+    measure_again(folder, (recipe := folder.recipe()).game, recipe.evaluation)
     while True:
         finished, recipe = folder.finished, folder.recipe()
         folder.require_intact()
@@ -63,7 +74,7 @@ def evaluate_checkpoints(folder: RunFolder, watch: bool, steps: Sequence[int] = 
                 continue
             studies = checkpoint_studies(folder, recipe.game, recipe.evaluation, step)
             for out in unfinished(studies):
-                run_study(studies[out], out)
+                run_study(studies[out], out, held_out=folder.held_out)
         if finished or not watch:
             return
         time.sleep(_POLL_SECONDS)

@@ -6,7 +6,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from pokecoord_rl.base.files import write_bytes
-from pokecoord_rl.rollout.records import read_episodes
+from pokecoord_rl.evaluate.own_metrics import OwnMetrics
+from pokecoord_rl.rollout.records import read_episodes, to_line
 from pokecoord_rl.types import Episode
 
 
@@ -24,6 +25,14 @@ class SavedEpisodes:
     def read(self, step: int) -> list[Episode]:
         """Nothing if the step is not, or no longer, there."""
         return list(read_episodes(self._file(step))) if self._file(step).exists() else []
+
+    def measure_again(self, step: int, metrics: OwnMetrics) -> list[Episode]:
+        """Returns the step's episodes. Only whole battles were measured, and only they are again."""
+        if episodes := self.read(step):
+            for episode in episodes:
+                episode.metrics = episode.metrics and metrics.measure(episode)
+            write_bytes(self._file(step), b"".join(map(to_line, episodes)))
+        return episodes
 
     def add(self, step: int, groups: Iterable[bytes], max_bytes: float) -> None:
         """The oldest steps make room. Of a step that is too large alone, the first groups are kept."""

@@ -27,8 +27,9 @@ from pokecoord_rl.train.nano.settings import NANO, Nano
 from pokecoord_rl.train.run.callback import RunCallback
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.train.run.reevaluation import measure_again
 from pokecoord_rl.train.run.serving import serving
-from pokecoord_rl.train.run.warm_start import warm_start
+from pokecoord_rl.train.run.warm_start import check_teacher, warm_start
 from pokecoord_rl.train.trainer.adapter import load_trainable, with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
 from pokecoord_rl.train.trainer.launch import check_processes, restore_threads, unsharded
@@ -41,6 +42,7 @@ def train(recipe: Recipe, collector: RolloutCollector, cards: Shares, on_progres
     """Runs on every rank, and resumes if it can. `on_progress` is called on the first, whenever the folder grows."""
     game, training, folder = recipe.game, recipe.trainer, RunFolder(recipe.trainer.output_dir)
     first_rank = join_ranks(training)
+    check_teacher(recipe)
     load_players(collector)
     with _held(folder, recipe, first_rank):
         base = base_model(recipe.model, recipe.nano, game, folder)
@@ -80,6 +82,8 @@ def load_players(collector: RolloutCollector) -> None:
 def _held(folder: RunFolder, recipe: Recipe, first_rank: bool) -> Iterator[None]:
     """The first rank claims the folder, and SIGUSR1 to any rank asks the run to save and leave."""
     with folder.claimed(recipe) if first_rank else nullcontext():
+        if first_rank:
+            measure_again(folder, recipe.game, recipe.evaluation)
         PartialState().wait_for_everyone()
         earlier = signal.signal(signal.SIGUSR1, lambda *_: folder.stop_file.touch())
         try:

@@ -13,6 +13,7 @@ _BEFORE_THEY_WERE_KEYS = {
     "style": {"prompt_version": 1},
     "forks": {"script": "max-damage"},
     "reward": {"value_model": None},
+    "delta": None,
 }
 """How a run was played whose recipe.json is older than these keys."""
 _LEFT_TO_US = {"bf16": (AUTO, (True, False)), "value_model": (BUILTIN, (FIRST, NEWEST))}
@@ -39,8 +40,10 @@ def _filled_in(given: Mapping[str, Any], held: Mapping[str, Any], kind: type[Set
 
 
 def read_stored(stored: Mapping[str, Any]) -> Recipe:
-    keys = {key: value for key, value in stored.items() if key not in ("format_version", "code", "software")}
-    keys = _filled_in(keys, _BEFORE_THEY_WERE_KEYS)
+    keys = {
+        key: value for key, value in stored.items() if key not in ("format_version", "code", "software", "held_out")
+    }
+    keys = _filled_in(keys, _BEFORE_THEY_WERE_KEYS | {"evaluation": {"teams": keys.get("teams")}})
     value_model = as_begun(keys["reward"]["value_model"], stored.get("code", {}).get("value_model"))
     return validate(Recipe, keys | {"reward": keys["reward"] | {"value_model": value_model}})
 

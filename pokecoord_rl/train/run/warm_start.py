@@ -1,6 +1,7 @@
 """Supervised training on recorded battles, a bot's or a larger model's, in the recipe's own wording."""
 
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,18 @@ from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.inference.local.loading import load_tokenizer
 from pokecoord_rl.players.card import write_card
 from pokecoord_rl.rl.rows import Row, build_rows
 from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.nano.muon import Muon
+from pokecoord_rl.train.nano.nano import build_tokenizer
+from pokecoord_rl.train.nano.settings import NANO
 from pokecoord_rl.train.run.folder import RunFolder
-from pokecoord_rl.train.run.lessons import lessons
-from pokecoord_rl.train.run.recipe import WarmStart
+from pokecoord_rl.train.run.lessons import BATTLES_MEASURED, lessons, require_room
+from pokecoord_rl.train.run.recipe import Recipe, WarmStart
 from pokecoord_rl.train.trainer.adapter import load_trainable, with_adapter
 from pokecoord_rl.train.trainer.launch import unsharded
 from pokecoord_rl.train.trainer.packing.forward import Batch, backbone_of, collate, merging_for, score
@@ -62,6 +66,28 @@ class _Resumable(TrainerCallback):
                 shutil.rmtree(older)
 
 
+def _teacher_study(teacher: str, battles: int, game: GameSettings, teams: Path | None) -> Study:
+    rules = game.model_dump(include={"sight", "announce", "seed", "style", "talk"})
+    return Study(team=teacher, modes=[game.mode], battles=battles, stream="teacher", teams=teams, **rules)
+
+
+def _is_a_model(teacher: str | None) -> bool:
+    return teacher is not None and not teacher.strip().startswith(("bot:", "py:"))
+
+
+def check_teacher(recipe: Recipe) -> None:
+    """Before a run begins, while its max_tokens can still be changed. A model's replies are known only later."""
+    settings, game = recipe.warm_start, recipe.game
+    if not settings or _is_a_model(settings.teacher) or RunFolder(recipe.trainer.output_dir).is_begun:
+        return
+    tokenizer = build_tokenizer(game.style.hints) if recipe.model == NANO else load_tokenizer(recipe.model)
+    with tempfile.TemporaryDirectory() as scratch:
+        if settings.teacher:
+            teams, battles = Path(game.teams) if game.teams else None, min(settings.battles, BATTLES_MEASURED)
+            run_study(_teacher_study(settings.teacher, battles, game, teams), scratch, progress=False)
+        require_room(read_episodes(settings.records or scratch), game, Chat(tokenizer, game.sampling.thinking))
+
+
 def warm_start(
     start: str, settings: WarmStart, game: GameSettings, training: TrainerSettings, folder: RunFolder
 ) -> str | None:
@@ -71,11 +97,14 @@ def warm_start(
         return str(out)
     state, records = PartialState(), Path(settings.records or out.with_name("teacher"))
     if state.is_main_process and settings.teacher:
-        rules = game.model_dump(include={"sight", "announce", "teams", "seed", "style", "talk"})
-        study = Study(team=settings.teacher, modes=[game.mode], battles=settings.battles, stream="teacher", **rules)
         with unsharded():
-            run_study(study, records)
+            run_study(
+                _teacher_study(settings.teacher, settings.battles, game, folder.training_teams(game.teams)), records
+            )
     state.wait_for_everyone()
+    if _is_a_model(settings.teacher) and not (out / UNFINISHED).exists():
+        advice = f" In a new output_dir, `warm_start: {{records: {records}}}` learns from the same battles."
+        require_room(read_episodes(records), game, Chat(load_tokenizer(start), game.sampling.thinking), advice)
     model, tokenizer = load_trainable(start, training.bf16)
     base = None if settings.all_weights else model.name_or_path
     student = model if settings.all_weights else with_adapter(model, training)

@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.tuners_utils import BaseTunerLayer
 from transformers import set_seed
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.progress import working
 from pokecoord_rl.inference.local.model import load_model
-from pokecoord_rl.train.trainer.settings import TrainerSettings
+from pokecoord_rl.train.trainer.settings import TrainerSettings, head_refused
 
 
 def load_trainable(name: str, bf16: bool) -> tuple[Any, Any]:
@@ -22,8 +23,14 @@ def load_trainable(name: str, bf16: bool) -> tuple[Any, Any]:
 
 def with_adapter(model: Any, settings: TrainerSettings) -> Any:
     """A model that comes with an adapter goes on training it."""
-    if isinstance(model, PeftModel):
-        return model
+    adapted = model if isinstance(model, PeftModel) else _with_new_adapter(model, settings)
+    if isinstance(head := adapted.get_output_embeddings(), BaseTunerLayer):
+        name = next(name for name, module in adapted.named_modules() if module is head)
+        raise head_refused(name.rpartition(".")[2], brought=adapted is model)
+    return adapted
+
+
+def _with_new_adapter(model: Any, settings: TrainerSettings) -> Any:
     set_seed(settings.seed)
     lora, layers = settings.lora, range(model.config.get_text_config().num_hidden_layers)
     config = LoraConfig(

@@ -19,6 +19,7 @@ from pokecoord_rl.inference.local.model import LocalModel
 from pokecoord_rl.inference.masks import masks_of
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Row, Sample, bucket, build_rows
+from pokecoord_rl.train.trainer.agreement import gap_and_count, require_agreement, rounding, without_noise
 from pokecoord_rl.train.trainer.packing.forward import Batch, backbone_of, collate, merging_for, score
 from pokecoord_rl.train.trainer.saving import NamesFailedWrites
 from pokecoord_rl.train.trainer.settings import TrainerSettings
@@ -32,6 +33,9 @@ _FILLER = Row([0, 0], [0, 1], [2, 2], [0, 1], [0, 0], [0, 0], [0, 0])
 def grpo_config(settings: TrainerSettings) -> GRPOConfig:
     return GRPOConfig(
         **settings.model_dump(include=_SHARED_KEYS),
+        # Below the clip's upper end, delta would also hold back tokens with a positive advantage.
+        delta=settings.delta and max(settings.delta, 1 + (settings.epsilon_high or settings.epsilon)),
+        disable_dropout=True,
         activation_checkpointing=settings.gradient_checkpointing,
         temperature=settings.sampling.temperature,
         loss_type="dapo",  # the mean over all ranks' sampled tokens, however they are split into rows
@@ -55,14 +59,16 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         # Exactly one epoch, so that a finished run which is resumed takes no further step.
         steps = Dataset.from_dict({"prompt": [""] * settings.max_steps * arguments.world_size})
         super().__init__(model, _no_reward, arguments, steps, processing_class=tokenizer)
+        without_noise(model)
         self.settings, self.source = settings, source
+        self.largest_gap = rounding(settings, self.accelerator.mixed_precision != "no")
         self.rank, self.ranks = arguments.process_index, arguments.world_size
         self.step_figures: dict[str, float | None] = {}
         self.step_experiences: list[Experience] = []
         """Of all ranks in the last step, without their samples."""
         self._played: Played
         self._batch: Batch
-        self._gap = torch.zeros(())
+        self._scored: torch.Tensor
         self._masks = masks_of(tokenizer) if settings.sampling.constrained else None
         self._filler = _FILLER
         if self._masks:
@@ -93,8 +99,8 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         if within == 0:
             self._played = self.source.batch(self, range(step, step + size))
         played, experience = time.perf_counter(), self._played.steps[within]
-        loss = self.learn(model, experience.samples)
-        self.step_experiences = gather_object([replace(experience, samples=[])])
+        loss = self.learn(model, experience.samples, experience.spare, fresh=self._played.sampled_at == step)
+        self.step_experiences = gather_object([replace(experience, samples=[], spare=[])])
         self.step_figures |= {
             "model_tokens": sum(gather_object([0 if within else self._played.tokens_run])),
             "staleness": step - self._played.sampled_at,
@@ -103,25 +109,44 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         }
         return loss
 
-    def learn(self, model: Any, samples: Sequence[Sample]) -> torch.Tensor:
-        """Accumulates one step's gradient. Ranks make equally many passes, with weightless filler if need be."""
-        rows = build_rows(samples, merging_for(self.model.config, self.settings.batch_tokens))
+    def learn(
+        self, model: Any, samples: Sequence[Sample], spare: Sequence[Sample] = (), fresh: bool = False
+    ) -> torch.Tensor:
+        """Accumulates one step's gradient. Ranks make equally many passes, with weightless filler if need be.
+
+        `fresh` samples are of the present weights, and must be scored as they were sampled. A rank with no sample
+        fills its pass with `spare`, so that even a step with nothing to learn compares the two.
+        """
+        merging = merging_for(self.model.config, self.settings.batch_tokens)
+        rows = build_rows(samples, merging)
         buckets = bucket(rows, self.settings.batch_tokens)
         sizes = gather_object([(len(buckets), sum(len(row.targets) for row in rows))])
         passes, tokens = max(1, *(count for count, _ in sizes)), sum(count for _, count in sizes)
-        total, self._gap = torch.zeros((), device=self.args.device), torch.zeros((), device=self.args.device)
+        compared = buckets or bucket(build_rows(spare, merging), self.settings.batch_tokens)
+        total, gaps, gap = torch.zeros((), device=self.args.device), torch.zeros(2, device=self.args.device), 0.0
         model.train()
         for n in range(passes):
             last, real = n == passes - 1, n < len(buckets)
             self.accelerator.gradient_state._set_sync_gradients(last)
             with nullcontext() if last or self.is_deepspeed_enabled else self.accelerator.no_sync(model):
-                inputs = self._loss_inputs(buckets[n] if real else [self._filler], real, tokens)
+                inputs = self._loss_inputs(compared[n] if n < len(compared) else [self._filler], real, tokens)
                 loss = self._compute_loss(model, inputs)
+                if n < len(compared):
+                    gaps += gap_and_count(self._batch["logprobs"], self._scored)
+                if last:  # DeepSpeed updates within the last backward pass
+                    gap = self._mean_gap(gaps, fresh)
                 self.accelerator.backward(loss, **({"scale_wrt_gas": False} if self.is_deepspeed_enabled else {}))
             total += loss.detach()
-        gap = self.accelerator.reduce(self._gap, "sum").item()
-        self.step_figures = {"sampler_gap": gap / tokens if tokens else None}
+        self.step_figures = {"sampler_gap": gap if tokens else None}
         return total
+
+    def _mean_gap(self, gaps: torch.Tensor, fresh: bool) -> float:
+        """Over all ranks, so that they all stop or none does."""
+        summed, tokens = self.accelerator.reduce(gaps, "sum").tolist()
+        gap = summed / max(1, tokens)
+        if fresh:
+            require_agreement(gap, tokens, self.largest_gap, self.settings.vllm.in_use)
+        return gap
 
     def _loss_inputs(self, rows: Sequence[Row], real: bool, tokens: int) -> Batch:
         """To TRL's loss the sampled tokens look like one completion with an advantage for each token."""
@@ -147,7 +172,7 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
     def _get_per_token_logps_and_entropies(self, model: Any, *_: Any, **__: Any) -> tuple[Any, Any, None]:
         with self.accelerator.autocast():
             logprobs, entropies = score(model, backbone_of(self.model), self._batch)
-        self._gap += ((logprobs.detach() - self._batch["logprobs"]).abs() * self._batch["mask"]).sum()
+        self._scored = logprobs.detach()
         return logprobs, entropies, None
 
 

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from pokecoord_rl.base.config import Settings, UserPath
+from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.train.trainer.precision import AUTO, has_bf16
 
@@ -38,6 +39,14 @@ class Lora(Settings):
         if self.last_layers and (not self.target_modules or isinstance(self.target_modules, str)):
             raise ValueError("last_layers needs target_modules, such as [q_proj, v_proj, up_proj].")
         return self
+
+
+def head_refused(name: str, brought: bool) -> PokecoordError:
+    """`brought`: the adapter is the recipe's `model`, and not a new one."""
+    remedy = "Merge the adapter into its model, and train that." if brought else "Leave it out of lora.target_modules."
+    return PokecoordError(
+        f"An adapter on {name} cannot be trained, since the loss reads the head's own weight. {remedy}"
+    )
 
 
 class Vllm(Settings):
@@ -80,6 +89,8 @@ class TrainerSettings(Settings):
     beta: NonNegativeFloat = 0
     epsilon: PositiveFloat = 0.2
     epsilon_high: PositiveFloat | None = None
+    delta: float | None = Field(default=4, gt=1)
+    """A token that has become this many times likelier since it was sampled is pushed down no further."""
     batch_tokens: PositiveInt = 4096
     bf16: Annotated[bool, WrapValidator(_may_be_automatic)] = False
     """A recipe may say `auto`, which is settled as it is read."""
