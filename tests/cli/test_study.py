@@ -25,6 +25,7 @@ def test_flags_override_the_recipe_and_reach_the_server(pokecoord, tmp_path, mon
     (tmp_path / "study.yaml").write_text("battles: 400\nmodes: [no-chat]\nsampling: {max_tokens: 7, thinking: true}")
     requests = []
     with serving(lambda request: requests.append(request) or legal_play(request)) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         flags = f"--team openai:[red]m@{server.url} --battles 2 --no-thinking --sampling top_k=20"
         code, table, _ = pokecoord(f"eval --config study.yaml {flags} --out run")
     assert code == 0 and "openai:[red]m against bot:max-damage: 2 battles" in table and "no-chat" in table

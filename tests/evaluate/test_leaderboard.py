@@ -10,7 +10,7 @@ from pokecoord_rl.evaluate.leaderboard.board import ANCHOR, read_leaderboard
 from pokecoord_rl.evaluate.leaderboard.ratings import Meeting, rate
 from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
 from pokecoord_rl.evaluate.leaderboard.suites import SUITES
-from pokecoord_rl.report.tables import print_leaderboard
+from pokecoord_rl.report.yardsticks import print_leaderboard
 from tests.evaluate.studies import play
 
 TRUTH = {"anchor": 1000, "strong": 1150, "weak": 600}

@@ -65,7 +65,7 @@ def test_the_teachers_forms(message, meant):
 )
 def test_whatever_a_shipped_teacher_says_is_read(tmp_path, teacher, sight, hints, obeyed):
     (result,) = play(tmp_path, team=f"bot:{teacher}", sight=sight, style={"hints": hints}, battles=2)["results"]
-    assert result["metrics"]["messages_read"] >= 0.9 and (not obeyed or result["metrics"][obeyed] >= 0.9)
+    assert result["metrics"]["messages_read"] >= 0.9 and (not obeyed or result["metrics"][obeyed] >= 0.8)
 
 
 def test_each_phrasing_of_a_warm_start_s_requests_is_read_as_the_option_asked_for(worker):

@@ -40,7 +40,7 @@ def test_tables_give_the_summarys_figures(visit, talker):
 def test_listening_is_listed_once_it_has_been_measured(visit, talker):
     heard = play_in_thread(measure_listening, talker, battles=4, progress=False) / "listening.json"
     first, muted, _ = cells(visit(write_report(talker)), "listening")
-    assert (first[2], muted[2]) == (f"{read_json(heard)['results'][0]['listening']:.3f}", "–")
+    assert (first[3], muted[3]) == (f"{read_json(heard)['results'][0]['listening']:.3f}", "–")
 
 
 def test_wins_are_plotted_against_tokens_and_effects_are_listed(visit, chatty):

@@ -135,6 +135,9 @@ def test_wandb_has_each_of_those_figures_and_the_dashboard_plots_them(run, tmp_p
     wanted = {"max-damage/win_rate": heard, "max-damage/mute/win_rate": muted, "max-damage+random/win_rate": beside}
     wanted = {f"eval/{key}": value for key, value in (wanted | {"max-damage/mute/worth": heard - muted}).items()}
     assert {key: column(rows, key)[-1] for key in wanted} == wanted
+    assert column(rows, "eval/max-damage/mute/validity")[-1].endswith(
+        "blind sight, held-out draws, no random fallbacks"
+    )
     assert column(rows, "talk_value") == column(run.metrics(), "talk_value")
     panels = [panel for section in dashboard(run, "a-team").sections for panel in section.panels]
     plotted = {key for panel in panels for key in getattr(panel, "y", ())}

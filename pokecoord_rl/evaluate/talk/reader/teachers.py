@@ -57,7 +57,8 @@ _PROPOSAL = re.compile(
 )
 _BRIEFING = re.compile(
     rf"(?:(?:On the (?:left|right) I see {_NAME}, level \d+, at \d+%|My own Pokémon is {_NAME})"
-    r"(?:; it [^;.]+)*\. ){1,2}What is your plan\?|I cannot see (?:a foe\. What is your plan|the foes\. What should I use)\?"
+    r"(?:; it [^;.]+)*\. ){1,2}What is your plan\?"
+    r"|I cannot see (?:a foe\. What is your plan|the foes\. What should I use)\?"
 )
 
 
