@@ -79,7 +79,7 @@ def test_ranks_warm_start_sample_stop_and_resume_as_an_unbroken_run(config, bf16
     keys = {"warm_start": {"teacher": "bot:random", "battles": 2, "rows_per_step": 2, "learning_rate": 0.01}}
     keys |= {"beta": 0.1, "bf16": bf16, "gradient_checkpointing": True, "skip_equal_groups": False}
     keys |= {"evaluation": {"battles": 0}, "save_steps": 2}
-    keys["sampling"] = {"max_tokens": 8, "thinking": False}
+    keys["sampling"] = {"max_tokens": 28, "thinking": False}  # room for the teacher's replies
     ranks = launched_ranks(config, tmp_path)
     whole = train(tiny_recipe(model, tmp_path / "whole", **keys), ranks=ranks)
     # This opponent is loaded while ZeRO-3 is on, and must not be sharded.
