@@ -78,7 +78,9 @@ def evaluate(
         ),
     ] = None,
     factorial: Annotated[bool | None, Option("--factorial", help="Play the 2 by 2 of talk and announcement.")] = None,
-    opponent_mode: Annotated[str | None, Option(help="Default: the team's first mode.")] = None,
+    opponent_mode: Annotated[
+        str | None, Option(help="Default: a checkpoint's own, or the team's mode with the most talk.")
+    ] = None,
     sight: Sight = None,
     teams: Teams = None,
     system: System = None,

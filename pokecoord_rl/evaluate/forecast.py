@@ -86,7 +86,7 @@ def _calls(plan: Plan, worker: Worker, arm: Arm, messages: int) -> list[list[Cal
     study = plan.study
     first, second, foe = (_StandIn(spec, messages, _counter(spec)) for spec in (plan.team, plan.partner, plan.opponent))
     team = Lineup(first, second, TeamRules(arm.mode, plan.sight, "none", arm.announce, study.talk))
-    foes, battles = Lineup(foe, foe, TeamRules(plan.opponent_mode)), []
+    foes, battles = Lineup(foe, foe, plan.opponent_rules), []
     for number in range(min(_DRAWS, study.battles // 2)):
         battle = Battle(worker, Draw(study.stream, study.seed, number, plan.pool).inputs(worker, number % 2))
         episode = asyncio.run(play(battle, number % 2, team, foes, number))

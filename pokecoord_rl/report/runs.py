@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import orjson
 
@@ -60,7 +60,7 @@ class Gain(NamedTuple):
 
 def checkpoint_evaluations(run: RunFolder) -> list[Evaluated]:
     """The finished ones by step, each with its validity, whichever release wrote it."""
-    return [each._replace(summary=dict(read_summary(each.folder))) for each in run.evaluations()]
+    return [each._replace(summary=read_summary(each.folder)) for each in run.evaluations()]
 
 
 def ends(evaluations: Sequence[Evaluated]) -> list[list[Evaluated]]:
@@ -108,7 +108,7 @@ def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
             continue
         for each in checkpoint_evaluations(RunFolder(folder)):
             partner = each.partner and player_name(each.summary["settings"]["partner"]["spec"])
-            yield Evaluation(name, each.step, each.folder, cast(Summary, each.summary), partner)
+            yield Evaluation(name, each.step, each.folder, each.summary, partner)
 
 
 def require_evaluations(folders: Sequence[Path]) -> list[Evaluation]:

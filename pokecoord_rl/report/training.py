@@ -13,6 +13,7 @@ from pokecoord_rl.report.talk import WorthSeries, silence, worth_series
 from pokecoord_rl.report.wandb.mirror import Mirror
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rollout.records import read_episodes
+from pokecoord_rl.train.check.findings import DryRun
 from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 
 _SHOWN = ("reward", "lead_on_script", "win_rate", "hp_margin", "entropy", "invalid_reply_rate", "talk_rate")
@@ -175,7 +176,7 @@ def _print_conversation(evaluated: Evaluated) -> None:
             say(f"  turn {call.turn}, {call.seat}: {' '.join(call.reply.text.split())[-200:]}")
 
 
-def print_dry_run(estimate: dict[str, Any]) -> None:
+def print_dry_run(estimate: DryRun) -> None:
     say(f"The recipe is valid. A sample prompt:\n\n{estimate['prompt']}\n")
     print_rows(estimate["figures"])
     say(estimate["assumptions"])

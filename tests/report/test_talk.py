@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -116,7 +117,7 @@ def test_curves_keep_heard_muted_and_other_partners_apart(run, tmp_path):
         f"{own}, heard less muted": heard - muted,
     }
     plot([run.path], tmp_path / "talk.svg", ["talk", "talk-value"])
-    drawn = (tmp_path / "talk.svg").read_text()
+    drawn = " ".join(re.findall(r">([^<]*)</text>", (tmp_path / "talk.svg").read_text()))  # a legend is wrapped
     assert "heard less muted" in drawn and "Value of a turn" in drawn
 
 

@@ -57,7 +57,8 @@ def play_round_robin(
             team = first if first == second else f"{first} with {second}"
             print(f"{number}/{len(pairings)} {team} against {opponent}", file=sys.stderr)
         seats = {"team": texts[first], "partner": None if first == second else texts[second]}
-        run_study(common.model_copy(update={**seats, "opponent": texts[opponent]}), folder, progress=progress)
+        study = common.model_copy(update={**seats, "opponent": texts[opponent]})
+        run_study(study.alike_for_opponent(), folder, progress=progress)
     return folders
 
 

@@ -18,7 +18,7 @@ from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.results import ROLES, Played, Summary
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.validity import Fallbacks, is_held_out
-from pokecoord_rl.game.settings import MODES, Talk
+from pokecoord_rl.game.settings import MODES, Sight, Talk
 from pokecoord_rl.rollout.records import from_record, read_episodes, read_records
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
@@ -131,10 +131,10 @@ def read_study(out: Path) -> tuple[Study, Played]:
 
 
 def continued(study: Study, out: Path) -> Study:
-    """A run goes on in the prompt version that it began with, unless the study names one."""
-    if study.prompt_version or not (out / STUDY).is_file() or not _has_results(out):
+    """A run goes on with the prompt version, the opponent and the order of arms that it began with."""
+    if not (out / STUDY).is_file() or not _has_results(out):
         return study
-    return study.model_copy(update={"prompt_version": read_study(out)[0].prompt_version})
+    return study.as_begun(read_study(out)[1])
 
 
 def read_software(out: Path) -> list[Software]:
@@ -163,7 +163,7 @@ def read_summary(out: Path) -> Summary:
         fallbacks = Fallbacks()
         if result["fallbacks"] or result["opponent_invalid_reply_rate"]:
             fallbacks = _recorded_fallbacks(out.resolve(), (out / SUMMARY).stat().st_mtime_ns)[result["arm"]]
-        sight = "full" if MODES[result["mode"]].one_mind else settings["sight"]
+        sight: Sight = "full" if MODES[result["mode"]].one_mind else settings["sight"]
         result |= fallbacks.validity(result["arm"], result["battles"], sight, is_held_out(settings))
     return summary
 

@@ -23,7 +23,7 @@ _OTHERS = {
     "equal_groups": "The share of comparisons in which all rewards were equal, and which so taught nothing.",
     "talk_turns": "The team turns in which the team could talk. The step's talk value and talk rate rest on them.",
     "kl": "The divergence from the policy that GRPO started with.",
-    "sampler_gap": "The mean difference between the sampler's and the trainer's log-probabilities.",
+    "sampler_gap": "The mean gap between the sampler's and the trainer's log-probabilities, over the tokens in doubt.",
     "staleness": "How many updates lay between sampling and training.",
     "clip_ratio/region_mean": "The share of tokens whose ratio was clipped.",
     "grad_norm": "Of the gradient, before clipping.",
@@ -42,7 +42,7 @@ def _joined(points: Mapping[str, list[Point]]) -> dict[str, Series]:
 
 
 def checkpoint_curves(evaluations: Sequence[Evaluated], lines: Sequence[Mapping[str, Any]]) -> list[Chart]:
-    wins, margins = defaultdict(list), defaultdict(list)
+    wins, margins = defaultdict[str, list[Point]](list), defaultdict[str, list[Point]](list)
     for each in evaluations:
         for result in each.summary["results"]:
             name = f"{result['arm']} {each.matchup}"
