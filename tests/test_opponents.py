@@ -6,11 +6,11 @@ from pokecoord_rl import Study
 from pokecoord_rl.base.config import validate
 from pokecoord_rl.evaluate.leaderboard import round_robin
 from pokecoord_rl.evaluate.study.plan import Plan, SeatedPlan
-from pokecoord_rl.game.settings import Talk, TeamRules
 from pokecoord_rl.players.card import write_card
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.types.rules import Talk, TeamRules
 
 TRAINED = {"mode": "one-message", "announce": False, "talk": {"opener": "first"}, "style": {"hints": "damage"}}
 TRAINED |= {"sampling": {"temperature": 0.7}, "seats": {"second": {"sampling": {"max_tokens": 5}}}}

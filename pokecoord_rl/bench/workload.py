@@ -11,7 +11,7 @@ from transformers import AutoTokenizer
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import compose
-from pokecoord_rl.game.settings import Style, TeamRules
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.players.bots import Bot, max_damage
 from pokecoord_rl.rollout.draws import Draw
@@ -19,6 +19,7 @@ from pokecoord_rl.rollout.loop import Lineup, play
 from pokecoord_rl.rollout.records import Record, to_line
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Observation, Reply, Tokens
+from pokecoord_rl.types.rules import TeamRules
 
 _MESSAGES = 2
 _MESSAGE_TOKENS = 60

@@ -183,13 +183,13 @@ def play(
     from pokecoord_rl.evaluate.study.plan import Plan
     from pokecoord_rl.evaluate.study.settings import Study
     from pokecoord_rl.game.battle import Battle
-    from pokecoord_rl.game.settings import TeamRules
     from pokecoord_rl.players.human import Human
     from pokecoord_rl.players.specs import Roster
     from pokecoord_rl.rollout import loop
     from pokecoord_rl.rollout.draws import Draw
     from pokecoord_rl.rollout.loop import Lineup
     from pokecoord_rl.sim.worker import Worker
+    from pokecoord_rl.types.rules import TeamRules
 
     seed = random.randrange(1_000_000) if seed is None else seed
     flags = given(team=partner, opponent=opponent, modes=[mode] if mode else None, sight=sight, seed=seed, teams=teams)

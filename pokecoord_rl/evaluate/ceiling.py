@@ -12,7 +12,7 @@ from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.study.summary import Tally
-from pokecoord_rl.game.settings import Sight
+from pokecoord_rl.types.rules import Sight
 
 CEILING = "ceiling.json"
 _SHIPPED = Path(__file__).with_name("measured") / CEILING

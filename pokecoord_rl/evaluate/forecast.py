@@ -17,7 +17,6 @@ from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.evaluate.study.settings import Arm, Study
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import CHARACTERS_PER_TOKEN, compose
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.inference.checkpoints import base_of
 from pokecoord_rl.inference.model import BACKENDS
 from pokecoord_rl.players.bots import max_damage
@@ -26,6 +25,7 @@ from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Call, Observation, Reply
+from pokecoord_rl.types.rules import TeamRules
 
 _DRAWS = 10
 _MESSAGE = (

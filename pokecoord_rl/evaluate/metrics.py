@@ -11,9 +11,9 @@ from pokecoord_rl.evaluate.talk.acts import Reader, Scene
 from pokecoord_rl.evaluate.talk.follow_through import scene_of, talk_events
 from pokecoord_rl.evaluate.talk.reader.rules import read_by_rules
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.rollout.loop import commands_at
 from pokecoord_rl.types import Call, Episode
+from pokecoord_rl.types.position import PARTNER, SIDES
 
 
 class Metric(NamedTuple):

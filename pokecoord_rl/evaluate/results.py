@@ -6,8 +6,9 @@ from pokecoord_rl.base.version import Software
 from pokecoord_rl.evaluate.metrics import Measured
 from pokecoord_rl.evaluate.own_metrics import MetricMean
 from pokecoord_rl.evaluate.validity import Validity
-from pokecoord_rl.game.settings import Control, Mode, PromptVersion, Sight
+from pokecoord_rl.game.settings import PromptVersion
 from pokecoord_rl.rollout.draws import Stream
+from pokecoord_rl.types.rules import Control, Mode, Sight
 
 Role = Literal["team", "partner", "opponent"]
 TEAM_ROLES: tuple[Role, ...] = ("team", "partner")

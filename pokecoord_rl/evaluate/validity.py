@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypedDict
 
-from pokecoord_rl.game.settings import Sight
-from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.types import Call, Episode
+from pokecoord_rl.types.position import place_of
+from pokecoord_rl.types.rules import Sight
 
 NO_RESULT = "no valid result"
 _MOSTLY = 0.5

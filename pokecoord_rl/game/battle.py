@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
-from pokecoord_rl.game.settings import MAX_TURNS, Sight
+from pokecoord_rl.game.settings import MAX_TURNS
 from pokecoord_rl.game.state.options import list_options
 from pokecoord_rl.game.state.tracker import Tracker
-from pokecoord_rl.game.state.view import SIDES, Pokemon, View, Viewer, as_owned
+from pokecoord_rl.game.state.view import Viewer, as_owned
 from pokecoord_rl.sim.forks import Ending, Standing
 from pokecoord_rl.sim.worker import SEATS, Worker
+from pokecoord_rl.types.position import SIDES, Pokemon, View
+from pokecoord_rl.types.rules import Sight
 
 Result = Literal["win", "loss", "tie"]
 _OPENING_LINES = 1 + len(SEATS)

@@ -18,13 +18,13 @@ from pokecoord_rl.game.any_text import AnyText
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.match import Match
 from pokecoord_rl.game.prompts.compose import compose
-from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, Style, Talk, TeamRules
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.game.settings import MAX_TURNS, Style
 from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.sim.teams import draw_teams, read_teams
 from pokecoord_rl.sim.worker import SEATS, Worker, opening_inputs
 from pokecoord_rl.types import Observation, Reply, TeamTurn
+from pokecoord_rl.types.position import View, side_of
+from pokecoord_rl.types.rules import Mode, Sight, Talk, TeamRules
 
 _REWARDS = {"win": 1.0, "loss": -1.0, "tie": 0.0}
 

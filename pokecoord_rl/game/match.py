@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.game.talk import Channel, TalkState
 from pokecoord_rl.types import Conversation, Said, TeamTurn
+from pokecoord_rl.types.rules import TeamRules
 
 
 class Match:

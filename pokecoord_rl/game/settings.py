@@ -1,24 +1,11 @@
 """The style in which a seat is addressed, and the limits of a battle."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from pokecoord_rl.base.config import Settings
-from pokecoord_rl.base.plugins import Function, Named, TextFile
-from pokecoord_rl.types.rules import (
-    MAX_MESSAGE_CHARACTERS,
-    MODES,
-    Control,
-    Mode,
-    Opener,
-    Sight,
-    Talk,
-    TalkRules,
-    TeamRules,
-)
+from pokecoord_rl.base.plugins import TextFile
 
 Hints = Literal["none", "types", "damage", "tactics"]
 Wording = Literal["full", "facts", "brief", "compact"]

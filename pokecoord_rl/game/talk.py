@@ -12,11 +12,10 @@ from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.game.prompts.labels import option_numbers
 from pokecoord_rl.game.prompts.replies import REASONS, Command, Invalid, Menu, Say, parse
-from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS, RETRIES, TeamRules
-from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import PARTNER, SIDES, View
+from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS, RETRIES
 from pokecoord_rl.types import Call, Chose, Conversation, Observation, Reply, Said, TeamTurn
+from pokecoord_rl.types.position import PARTNER, SIDES, Option, View, side_of
+from pokecoord_rl.types.rules import TeamRules
 
 Referee = Callable[[View, Sequence[str]], View | None]
 """Given a seat's attempts, the corrected view if the simulator refuses the last."""

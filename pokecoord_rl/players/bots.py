@@ -15,15 +15,14 @@ from pokecoord_rl.game.prompts.replies import name_key
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import Estimate, expected, net, partner_attacks
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.rough_damage import ROUGH
 from pokecoord_rl.game.state.simulated_damage import SIMULATED
 from pokecoord_rl.game.state.tactics import Tactic, partner_tactics, tactics
-from pokecoord_rl.game.state.view import View
 from pokecoord_rl.players.search.talking import search
 from pokecoord_rl.players.teachers.apprentice import apprentice, reckoner
 from pokecoord_rl.players.teachers.babbler import babbler
 from pokecoord_rl.types import Observation, Reply
+from pokecoord_rl.types.position import Option, View
 
 Script = Callable[[Observation, Hints], str]
 

@@ -8,9 +8,10 @@ from pydantic import Field, field_serializer, field_validator
 
 from pokecoord_rl.base.config import Settings, validate
 from pokecoord_rl.base.files import read_json, write_json
-from pokecoord_rl.game.settings import PROMPT_VERSION, Mode, Sight, Style, Talk, TeamRules
+from pokecoord_rl.game.settings import PROMPT_VERSION, Style
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.model import Sampling
+from pokecoord_rl.types.rules import Mode, Sight, Talk, TeamRules
 
 
 class Manner(Settings):

@@ -8,11 +8,10 @@ import gymnasium
 from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.game.any_text import AnyText
 from pokecoord_rl.game.env import BattleEnv
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.players.bots import max_damage
 from pokecoord_rl.sim.worker import SEATS
 from pokecoord_rl.types import Observation
+from pokecoord_rl.types.position import PARTNER, SIDES, side_of
 
 Replier = Callable[[Observation], str]
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from pokecoord_rl.base.config import Settings
 from pokecoord_rl.base.plugins import Function, TextFile, function_identity
-from pokecoord_rl.game.settings import MODES, Mode, Talk
+from pokecoord_rl.types.rules import MODES, Mode, Talk
 
 Place = Literal["first", "second", "opponent"]
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"

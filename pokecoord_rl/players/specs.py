@@ -13,7 +13,7 @@ from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.base.files import or_shipped
 from pokecoord_rl.base.plugins import Named, fingerprint, import_function, name_of
 from pokecoord_rl.game.prompts.template import compiled
-from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Sight, Style, TeamRules
+from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Style
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.inference.model import BACKENDS, Endpoint, Model, Sampling
 from pokecoord_rl.players.bots import READ_HINTS, SCRIPTS, Bot
@@ -22,6 +22,8 @@ from pokecoord_rl.players.function import FunctionPlayer
 from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seats import DEFAULT_KEY_VARIABLE, Seat
+from pokecoord_rl.sim.value import NEWEST
+from pokecoord_rl.types.rules import Sight, TeamRules
 
 _IN_PROCESS_EXTRAS = ("top_p", "top_k", "dtype")
 _DTYPES = ("float32", "bfloat16")
@@ -47,6 +49,8 @@ class Spec:
 
     def identity(self) -> dict[str, Any]:
         """All that decides how it plays. A server's address is no part of that: it moves between jobs."""
+        if (self.kind, self.name) == ("bot", "search"):
+            return {"spec": str(self), "value_model": NEWEST}
         if self.kind == "bot":
             return {"spec": str(self), "hints": self.style.hints} if self.name in READ_HINTS else {"spec": str(self)}
         if self.kind == "py":

@@ -11,13 +11,12 @@ from pokecoord_rl.evaluate.review.run import BLUNDER
 from pokecoord_rl.game.prompts.replies import REASONS
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES, WEATHER, Narrator, effect_name
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.tracked import Tracked
 from pokecoord_rl.game.state.tracker import Tracker
-from pokecoord_rl.game.state.view import SIDES
 from pokecoord_rl.report.showdown import showdown_replay
 from pokecoord_rl.rollout.records import result_name
 from pokecoord_rl.types import Call, Episode
+from pokecoord_rl.types.position import SIDES, Option
 
 _AIMS = {"left": "the left foe", "right": "the right foe", "partner": "the partner", "self": "itself"}
 _AIMS |= {"foes": "both foes", "all": "foes and partner"}

@@ -31,7 +31,7 @@ def print_review(review: Review) -> None:
         ]
         for result in review["results"]
     )
-    table(["Arm", "Battles", "Decisions", "Regret", "One seat could mend", "Needed both", "Blunders a battle"], rows)
+    table(["Arm", "Battles", "Decisions", "Regret", "Each seat alone", "Needed both", "Blunders a battle"], rows)
     say("The reviewer knows the foes' whole teams and their choices, so no team can reach zero.")
 
 

@@ -11,8 +11,6 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.plugins import Named, name_of
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.puzzles.scoring import read_training_puzzles
-from pokecoord_rl.game.settings import TeamRules
-from pokecoord_rl.game.state.view import SIDES
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
@@ -36,6 +34,8 @@ from pokecoord_rl.sim.teams import read_teams, split_teams
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Comparison
+from pokecoord_rl.types.position import SIDES
+from pokecoord_rl.types.rules import TeamRules
 
 _NO_SIGNAL = 1e-9
 _LARGEST_ADVANTAGE = 1e15

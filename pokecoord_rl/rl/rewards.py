@@ -8,9 +8,9 @@ from pokecoord_rl.base.plugins import import_function, name_of
 from pokecoord_rl.base.watchdog import Watchdog
 from pokecoord_rl.evaluate.own_metrics import finite
 from pokecoord_rl.game.prompts.mentions import mentions, names_tera
-from pokecoord_rl.game.state.view import PARTNER
 from pokecoord_rl.rl.settings import Reward
 from pokecoord_rl.types import Call, Episode, TeamTurn
+from pokecoord_rl.types.position import PARTNER
 
 
 def reward_function(weights: Reward) -> Callable[[Episode], float]:

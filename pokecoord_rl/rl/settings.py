@@ -13,13 +13,14 @@ from pydantic import (
 
 from pokecoord_rl.base.config import Settings, UserPath
 from pokecoord_rl.base.plugins import Function
-from pokecoord_rl.game.settings import Mode, Sight, Style, TeamRules
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.players.card import Card, Manner
 from pokecoord_rl.players.seating import SELF, Entrant, Seating
 from pokecoord_rl.players.seats import OwnParts, Place
 from pokecoord_rl.sim.forks import Script
 from pokecoord_rl.sim.value import BUILTIN
+from pokecoord_rl.types.rules import Mode, Sight, TeamRules
 
 
 class Reward(Settings):

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from pokecoord_rl.base.seeds import derive, showdown_seed
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.game.talk import TalkState, lose
 from pokecoord_rl.rl.group import Group, PlayedTurn
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.sim.forks import Fork, Playout, Standing
 from pokecoord_rl.types import Call, Observation, Said
+from pokecoord_rl.types.position import place_of
 
 
 class TalkTurn(NamedTuple):

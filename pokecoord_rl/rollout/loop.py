@@ -6,11 +6,11 @@ from typing import Protocol
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.match import Match
-from pokecoord_rl.game.settings import TeamRules
-from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.game.talk import Channel, TalkState
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.types import Call, Episode, Observation
+from pokecoord_rl.types.position import place_of
+from pokecoord_rl.types.rules import TeamRules
 
 
 class Team(Protocol):

@@ -5,13 +5,11 @@ from statistics import fmean
 
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import View
 from pokecoord_rl.players.bots import hardest_hit
 from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Chose, Said
+from pokecoord_rl.types.position import Option, View, side_of
 
 
 def option_scores(

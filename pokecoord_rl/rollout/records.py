@@ -10,9 +10,9 @@ import orjson
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import bounded_lines
-from pokecoord_rl.game.settings import Talk, TeamRules
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.types import Branch, Call, Episode, Fault, Prompt, Reply, TeamTurn, Tokens
+from pokecoord_rl.types.position import Option
+from pokecoord_rl.types.rules import Talk, TeamRules
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.prompts.replies import Choose, Command, Invalid, Say
-from pokecoord_rl.game.settings import Style, TeamRules
-from pokecoord_rl.game.state.view import place_of
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.rollout.loop import Dictated, commands_at, play
 from pokecoord_rl.sim.worker import SEATS, Worker
 from pokecoord_rl.types import Call, Episode, Observation, Prompt, Reply
+from pokecoord_rl.types.position import place_of
+from pokecoord_rl.types.rules import TeamRules
 
 Rewrite = Callable[[Prompt, str], str]
 

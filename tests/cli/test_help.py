@@ -7,8 +7,9 @@ import typer
 from typer.testing import CliRunner
 
 from pokecoord_rl.cli import app
-from pokecoord_rl.game.settings import Control, Hints, Memory, Mode, Sight, Wording
+from pokecoord_rl.game.settings import Hints, Memory, Wording
 from pokecoord_rl.report.paper.figures import KINDS
+from pokecoord_rl.types.rules import Control, Mode, Sight
 
 HEAVY = {"torch", "transformers", "trl", "numpy", "scipy", "poke_env", "openai", "pydantic", "wandb", "pettingzoo"}
 COMMANDS = typer.main.get_command(app).commands

@@ -8,10 +8,10 @@ from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.evaluate.study.folder import read_study
 from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.players.card import write_card
 from pokecoord_rl.train.run.recipe import Recipe
+from pokecoord_rl.types.rules import Talk
 
 TRAINED = {
     "mode": "one-message",

@@ -6,11 +6,11 @@ import pytest
 
 from pokecoord_rl.evaluate.metrics import METRICS, count, rates
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.rollout import loop
 from pokecoord_rl.rollout.loop import Lineup
 from pokecoord_rl.sim.worker import opening_inputs
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.rules import TeamRules
 
 
 def team(species, moves, level=50, ability="NoAbility"):

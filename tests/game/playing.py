@@ -4,13 +4,14 @@ from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.prompts.labels import full_name
-from pokecoord_rl.game.settings import Style, TeamRules
-from pokecoord_rl.game.state.tracker import side_of
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.talk import TalkState, deliver
 from pokecoord_rl.players.bots import any_option
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import opening_inputs
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.position import side_of
+from pokecoord_rl.types.rules import TeamRules
 
 _IDLERS = (
     ("Chansey", "Wailord", "Snorlax"),

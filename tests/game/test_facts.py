@@ -4,9 +4,9 @@ import pytest
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.replies import Choose
-from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.game.talk import command_of
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.rules import Talk
 from tests.game.playing import moments, mon, opening, prompt_of, random_opening, talk_state, text_of
 
 TEAMS = {

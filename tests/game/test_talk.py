@@ -3,8 +3,9 @@ import re
 import pytest
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS, Talk
+from pokecoord_rl.game.settings import MAX_REPLY_CHARACTERS
 from pokecoord_rl.game.talk import lose
+from pokecoord_rl.types.rules import Talk
 from tests.game.playing import answer, mon, opening, play, prompt_of, talk_state
 
 

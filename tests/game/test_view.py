@@ -8,9 +8,9 @@ import orjson
 import pytest
 
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.tracker import public_lines, side_of
-from pokecoord_rl.game.state.view import PARTNER, SIDES
+from pokecoord_rl.game.state.tracker import public_lines
 from pokecoord_rl.sim.install import node_command
+from pokecoord_rl.types.position import PARTNER, SIDES, side_of
 from tests.game.playing import moments, random_opening
 
 WEATHER = {"RainDance": "Rain", "SunnyDay": "Sun", "Snowscape": "Snow"}

@@ -6,7 +6,7 @@ import pytest
 
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import Style, TeamRules
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.grammar import PROBE_REPLIES
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.inference.server import ServerModel
@@ -16,6 +16,7 @@ from pokecoord_rl.rollout.loop import Lineup, play
 from pokecoord_rl.rollout.records import from_record, to_record
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import opening_inputs
+from pokecoord_rl.types.rules import TeamRules
 from tests.inference.chat_server import completion, serving
 
 GOOD = completion("CHOOSE 2")

@@ -6,11 +6,11 @@ from scipy.stats import chisquare
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.labels import full_name
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.rules import TeamRules
 from tests.game.playing import answer, mon, opening, talk_state
 
 

@@ -2,11 +2,11 @@ import asyncio
 import io
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.players.human import Human
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.rules import TeamRules
 
 
 def test_a_partners_message_is_printed_as_plain_text_and_a_late_message_is_asked_again(worker, monkeypatch, capsys):

@@ -6,13 +6,13 @@ import pytest
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.prompts.labels import full_name
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.players.search.knowledge import briefed, briefing
 from pokecoord_rl.rollout.loop import Lineup
 from pokecoord_rl.sim.teams import draw_teams
 from pokecoord_rl.sim.worker import opening_inputs
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.rules import TeamRules
 from tests.game.playing import mon, opening, play, random_opening, talk_state, view_of
 
 SEARCH = Bot(SCRIPTS["search"])

@@ -3,11 +3,11 @@ import asyncio
 import pytest
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.report.story import story
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play
+from pokecoord_rl.types.rules import TeamRules
 
 
 def random_battle(worker, number, **limits):

@@ -10,7 +10,6 @@ from pokecoord_rl.base.config import validate
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.game.state.view import SIDES
 from pokecoord_rl.players.bots import any_option, max_damage
 from pokecoord_rl.rl import credit
 from pokecoord_rl.rl.collector import RolloutCollector
@@ -20,6 +19,7 @@ from pokecoord_rl.rl.rewards import reward_function
 from pokecoord_rl.rl.settings import Reward
 from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.types import Branch, Call, Credit, Episode, Reply, TeamTurn, Tokens
+from pokecoord_rl.types.position import SIDES
 
 FRAIL, BULKY = ("Rattata", "Doduo", "Meowth"), ("Shuckle", "Toxapex", "Umbreon")
 IDLE, HIT = "CHOOSE Splash now", "CHOOSE ExtremeSpeed left"

@@ -9,13 +9,13 @@ import pytest
 from scipy.special import softmax
 
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.game.talk import TalkState
 from pokecoord_rl.rl import credit
 from pokecoord_rl.rl.group import Group
 from pokecoord_rl.rl.settings import Forks
 from pokecoord_rl.rollout.loop import Lineup
 from pokecoord_rl.types import Branch, Reply, Said, Tokens
+from pokecoord_rl.types.rules import TeamRules
 from tests.game.playing import mon, opening
 
 REPLIES = ("CHOOSE 1", "CHOOSE 2", "SAY a", "SAY b")

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.rl.rewards import reward_function
 from pokecoord_rl.rl.settings import Reward
 from pokecoord_rl.types import Call, Prompt, Reply, TeamTurn
+from pokecoord_rl.types.position import Option
 
 
 @pytest.mark.parametrize(

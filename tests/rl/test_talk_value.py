@@ -9,7 +9,6 @@ import pytest
 from pokecoord_rl.base.config import validate
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.state.view import PARTNER
 from pokecoord_rl.players.bots import any_option, guide
 from pokecoord_rl.rl import credit
 from pokecoord_rl.rl.collector import RolloutCollector
@@ -21,6 +20,7 @@ from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.train.run.recipe import Recipe
 from pokecoord_rl.types import Reply
+from pokecoord_rl.types.position import PARTNER
 
 RULES = ("battle", "turn", "call", "message")
 STARTS = {"script": "max-damage", "share": 1}

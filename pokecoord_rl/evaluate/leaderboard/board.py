@@ -14,8 +14,8 @@ from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.evaluate.study.summary import Tally
 from pokecoord_rl.evaluate.validity import Validity, validity_of
-from pokecoord_rl.game.settings import Talk
 from pokecoord_rl.rollout.records import FORMAT_VERSION
+from pokecoord_rl.types.rules import Talk
 
 ANCHOR = "bot:max-damage"
 LEADERBOARD = "leaderboard.json"

@@ -15,8 +15,8 @@ from pokecoord_rl.evaluate.leaderboard.suites import suite_settings
 from pokecoord_rl.evaluate.study.folder import continued
 from pokecoord_rl.evaluate.study.run import run_study
 from pokecoord_rl.evaluate.study.settings import Study
-from pokecoord_rl.game.settings import MODES
 from pokecoord_rl.players.specs import parse_spec
+from pokecoord_rl.types.rules import MODES
 
 _PAIRINGS = "pairings"
 

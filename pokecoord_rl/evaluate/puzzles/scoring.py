@@ -16,7 +16,6 @@ from pokecoord_rl.base.progress import progress_bar, working
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.evaluate import stats
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import Mode, TeamRules
 from pokecoord_rl.players.specs import Roster, Spec
 from pokecoord_rl.rollout.concurrency import collect
 from pokecoord_rl.rollout.draws import Draw
@@ -25,6 +24,7 @@ from pokecoord_rl.sim.forks import Fork, Playout, score
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION
 from pokecoord_rl.sim.value import FIRST, NEWEST, read_value_model
 from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.types.rules import Mode, TeamRules
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
 TURNS = 2

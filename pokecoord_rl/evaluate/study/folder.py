@@ -18,8 +18,8 @@ from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.results import ROLES, Played, Summary
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.evaluate.validity import Fallbacks, is_held_out
-from pokecoord_rl.game.settings import MODES, Sight, Talk
 from pokecoord_rl.rollout.records import from_record, read_episodes, read_records
+from pokecoord_rl.types.rules import MODES, Sight, Talk
 
 STUDY, BATTLES, SUMMARY, SHARDS = "study.json", "battles.jsonl", "summary.json", "shards"
 EXTENSION = "extension.jsonl"

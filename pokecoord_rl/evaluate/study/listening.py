@@ -20,8 +20,7 @@ from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.study.plan import Plan
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.prompts.replies import Choose
-from pokecoord_rl.game.settings import Style, Talk
-from pokecoord_rl.game.state.view import place_of
+from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.talk import command_of
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.players.player import Player
@@ -32,6 +31,8 @@ from pokecoord_rl.rollout.records import FORMAT_VERSION, read_episodes
 from pokecoord_rl.rollout.reenact import Reenacted, reenact
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Episode, Observation, Reply, Said
+from pokecoord_rl.types.position import place_of
+from pokecoord_rl.types.rules import Talk
 
 LISTENING = "listening.json"
 Exchange = Sequence[tuple[Observation, Reply]]

@@ -12,7 +12,7 @@ from pokecoord_rl.base.plugins import fingerprint
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.study.settings import Study
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import MAX_TURNS, Mode, Sight, TeamRules
+from pokecoord_rl.game.settings import MAX_TURNS
 from pokecoord_rl.game.talk import Channel
 from pokecoord_rl.inference.model import Model
 from pokecoord_rl.players.seats import Seat
@@ -24,6 +24,7 @@ from pokecoord_rl.sim.install import SHOWDOWN_VERSION
 from pokecoord_rl.sim.teams import read_teams
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Episode
+from pokecoord_rl.types.rules import Mode, Sight, TeamRules
 
 
 class Key(NamedTuple):

@@ -9,22 +9,13 @@ from pydantic import Field, field_validator, model_validator
 from pokecoord_rl.base.config import validate
 from pokecoord_rl.base.plugins import PlayerName
 from pokecoord_rl.evaluate.results import Played
-from pokecoord_rl.game.settings import (
-    MODES,
-    PROMPT_VERSION,
-    Control,
-    Mode,
-    PromptVersion,
-    Sight,
-    Style,
-    Talk,
-    TeamRules,
-)
+from pokecoord_rl.game.settings import PROMPT_VERSION, PromptVersion, Style
 from pokecoord_rl.inference.model import UNDER_EXTRA
 from pokecoord_rl.players.seating import Entrant, Seating
 from pokecoord_rl.players.seats import OwnParts
 from pokecoord_rl.players.specs import card_of
 from pokecoord_rl.rollout.draws import Stream
+from pokecoord_rl.types.rules import MODES, Control, Mode, Sight, Talk, TeamRules
 
 MAX_BATTLES = 1_000_000
 _BY_TALK = ("free-chat", "one-message", "no-chat", "central")

@@ -12,9 +12,9 @@ from pokecoord_rl.evaluate.own_metrics import metric_mean
 from pokecoord_rl.evaluate.results import ArmResult, Played, Summary, Tested, Wins
 from pokecoord_rl.evaluate.study.settings import Arm, Study
 from pokecoord_rl.evaluate.validity import Fallbacks, is_held_out
-from pokecoord_rl.game.settings import MODES, Sight
 from pokecoord_rl.rollout.records import FORMAT_VERSION, result_name
 from pokecoord_rl.types import Episode
+from pokecoord_rl.types.rules import MODES, Sight
 
 _TOKENS = ("prompt_tokens", "completion_tokens")
 # Weights of the factorial's arms: both, talk alone, the announcement alone, neither.

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pokecoord_rl.evaluate.talk.acts import Act
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.sim.worker import Worker
+from pokecoord_rl.types.position import PARTNER, SIDES, side_of
 
 
 def verdicts(worker: Worker, inputs: Sequence[str], seat: str, acts: Sequence[Act]) -> Iterator[bool]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pokecoord_rl.evaluate.talk.acts import Act, Reader, Reading, Scene, due
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.types import Call
+from pokecoord_rl.types.position import PARTNER, SIDES, side_of
 
 
 class _Standing(NamedTuple):

@@ -3,8 +3,8 @@
 from pokecoord_rl.game.prompts.labels import brief_label, brief_name
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints
-from pokecoord_rl.game.state.view import Pokemon, View
 from pokecoord_rl.types import Chose, Observation
+from pokecoord_rl.types.position import Pokemon, View
 
 RULES = "Win this Pokémon battle with your partner. Reply with Say and a message, or Choose and an option."
 SAY, CHOOSE = "Say ", "Choose "

@@ -3,8 +3,8 @@
 from pokecoord_rl.game.prompts.labels import compact_label, compact_name, compact_partner_labels, word
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Hints
-from pokecoord_rl.game.state.view import FOE_PLACES, Pokemon, View
 from pokecoord_rl.types import Chose, Observation
+from pokecoord_rl.types.position import FOE_PLACES, Pokemon, View
 
 RULES = "Win this Pokémon battle with your partner."
 SAY, CHOOSE = "SAY ", "CHOOSE "

@@ -5,10 +5,9 @@ from pokecoord_rl.game.prompts.labels import brief_name, type_hint
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import expected, net, partner_attacks
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.simulated_damage import SIMULATED
 from pokecoord_rl.game.state.threats import GUARDS, blocked, partner_guards
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types.position import Option, View
 
 RULES = (
     "Win this Pokémon battle with your partner. A percentage is the damage that an option would deal or block. "

@@ -6,11 +6,10 @@ from pokecoord_rl.game.prompts.replies import DAMAGE_WORDS, GUARD_WORD, PLAIN_WO
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import attacks_of_partner, expected, net, partner_attacks
-from pokecoord_rl.game.state.options import Option, Target
 from pokecoord_rl.game.state.simulated_damage import SIMULATED, hits
 from pokecoord_rl.game.state.tactics import partner_tactics, tactics
 from pokecoord_rl.game.state.threats import blocked, surely_guards
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types.position import Option, Target, View
 
 _TOP_BUCKET = 15
 _WORD_LIMITS = (-1e-9, 0, 0.2, 0.35, 0.5, 0.7)

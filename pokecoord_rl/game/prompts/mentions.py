@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Option
+from pokecoord_rl.types.position import Option
 
 _CLAUSES = re.compile(r"[.;!?\n]|(?:,| and| while| so| if| but| then)(?= +(?:I|you)\b)", re.IGNORECASE)
 _NEGATION = re.compile(r"n['’]t\b|\b(?:not|never|avoid|dont)\b", re.IGNORECASE)

@@ -17,9 +17,8 @@ from pokecoord_rl.game.prompts.labels import full_label, full_name
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Option, Target
-from pokecoord_rl.game.state.view import View
 from pokecoord_rl.types import Chose, Observation
+from pokecoord_rl.types.position import Option, Target, View
 
 BLOCKS = ("system", "user")
 _SECONDS = 10

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Option, Target, move_options
-from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
+from pokecoord_rl.game.state.options import move_options
+from pokecoord_rl.types.position import PARTNER, Option, Pokemon, Target, View
 
 SPREAD = ("allAdjacent", "allAdjacentFoes")
 _SIGNATURE = ("judgment", "revelationdance", "ivycudgel", "ragingbull")

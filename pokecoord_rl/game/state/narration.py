@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.tracker import bare, side_of, tag
+from pokecoord_rl.game.state.tracker import bare, tag
+from pokecoord_rl.types.position import side_of
 
 STATUSES = {"brn": "burned", "par": "paralyzed", "slp": "asleep", "frz": "frozen", "psn": "poisoned"}
 STATUSES |= {"tox": "badly poisoned"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from functools import cache
-from typing import Literal, NamedTuple
 
 from pokecoord_rl.sim.worker import Request
 from pokecoord_rl.types.position import Option, Target

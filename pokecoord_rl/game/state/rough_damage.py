@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import SPREAD, Estimate, boosted, is_harmless, move_type, struck
-from pokecoord_rl.game.state.options import Option, Target
-from pokecoord_rl.game.state.view import Pokemon, View
+from pokecoord_rl.types.position import Option, Pokemon, Target, View
 
 _UNSEEN_FOE = Pokemon("", "", 84, (), 1, 1, "", {"hp": 280, "def": 195, "spd": 195}, (), None, None, None, False)
 _VARIABLE_POWER = 60

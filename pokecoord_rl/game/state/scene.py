@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Target
-from pokecoord_rl.game.state.view import PARTNER, SIDES, Effect, Pokemon, Team, View
 from pokecoord_rl.sim.attacks import Fighter, Scene
-from pokecoord_rl.types.position import side_of
+from pokecoord_rl.types.position import PARTNER, SIDES, Effect, Pokemon, Target, Team, View, side_of
 
 OWN, ALLY = 0, 2
 FOE_SLOTS: dict[Target, int] = {"left": 1, "right": 3}

@@ -11,10 +11,9 @@ from pokecoord_rl.game.state.damage import (
     is_harmless,
     struck,
 )
-from pokecoord_rl.game.state.options import Option, Target
 from pokecoord_rl.game.state.scene import ALLY, FOE_SLOTS, OWN, scene_of
-from pokecoord_rl.game.state.view import Pokemon, View
 from pokecoord_rl.sim.attacks import Attack, Hit, try_attacks
+from pokecoord_rl.types.position import Option, Pokemon, Target, View
 
 _NO_HIT = Hit(0, 0)
 

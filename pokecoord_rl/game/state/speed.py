@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from pokecoord_rl.game.state.damage import boosted
-from pokecoord_rl.game.state.view import Effect, Pokemon, View
+from pokecoord_rl.types.position import Effect, Pokemon, View
 
 _DOUBLED_BY = {"swiftswim": "Rain", "chlorophyll": "Sun", "sandrush": "Sandstorm", "slushrush": "Snow"}
 _DOUBLED_BY |= {"surgesurfer": "Electric Terrain"}

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Literal
 
 from pokecoord_rl.game.state.damage import Estimate, expected, net, partner_attacks
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.threats import blocked, partner_guards
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types.position import Option, View
 
 Tactic = Literal["hardest", "safe", "reckless"]
 HEAVY_HIT = 0.4

@@ -7,9 +7,8 @@ from typing import Any
 from pokecoord_rl.base.files import read_json
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import Estimate
-from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.sim.install import install
+from pokecoord_rl.types.position import PARTNER, Option, Pokemon, View
 
 GUARDS = ("protect", "detect", "spikyshield", "banefulbunker", "burningbulwark", "silktrap", "kingsshield", "obstruct")
 _SETS_FILE = "node_modules/pokemon-showdown/dist/data/random-battles/gen9/doubles-sets.json"

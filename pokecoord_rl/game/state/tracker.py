@@ -7,7 +7,6 @@ import copy
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.tracked import Tracked, parse_details

@@ -1,19 +1,28 @@
 """What one seat knows: the public log, its own request and, with enough sight, its partner's team."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from pokecoord_rl.game.settings import Sight
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import WEATHER
-from pokecoord_rl.game.state.options import Option, Target, list_options
+from pokecoord_rl.game.state.options import list_options
 from pokecoord_rl.game.state.tracked import Tracked, parse_details
-from pokecoord_rl.game.state.tracker import Condition, Pending, Tracker, side_of
+from pokecoord_rl.game.state.tracker import Condition, Tracker
 from pokecoord_rl.sim.worker import Request
-from pokecoord_rl.types.position import FOE_PLACES, PARTNER, SIDES, Effect, Pokemon, Team, View, place_of
+from pokecoord_rl.types.position import (
+    FOE_PLACES,
+    PARTNER,
+    SIDES,
+    Effect,
+    Pokemon,
+    Target,
+    Team,
+    View,
+    place_of,
+    side_of,
+)
+from pokecoord_rl.types.rules import Sight
 
 _DURATIONS = dict.fromkeys(("Trick Room", "Gravity", "Magic Room", "Wonder Room", "Safeguard", "Mist"), 5)
 _DURATIONS |= dict.fromkeys(("Tailwind", "Grass Pledge", "Water Pledge", "Fire Pledge"), 4)

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES
-from pokecoord_rl.game.state.options import Target
-from pokecoord_rl.game.state.tracker import side_of
-from pokecoord_rl.game.state.view import FOE_PLACES, PARTNER, SIDES, Pokemon, Team, View
 from pokecoord_rl.sim.imagined import KnownPokemon, KnownPosition, KnownSeat, Lasting
 from pokecoord_rl.sim.worker import SEATS
+from pokecoord_rl.types.position import FOE_PLACES, PARTNER, SIDES, Pokemon, Target, Team, View, side_of
 
 _SIGHTING = re.compile(r"On the (left|right) I see (.+?), level (\d{1,3}), at (\d{1,3})%([^.]*)\.")
 _OWN_SET = re.compile(r"My own Pokémon([^.]*)\.")

@@ -10,13 +10,13 @@ import numpy as np
 from pokecoord_rl.base.seeds import showdown_seed
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import net
-from pokecoord_rl.game.state.options import Option, move_options
+from pokecoord_rl.game.state.options import move_options
 from pokecoord_rl.game.state.rough_damage import ROUGH
-from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.players.search.knowledge import known_position
 from pokecoord_rl.sim.imagined import look_ahead
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import private_worker
+from pokecoord_rl.types.position import PARTNER, Option, Pokemon, View
 
 _FIRST_LOOKS, _SECOND_LOOKS = 2, 3
 _SHORTLIST = 3

@@ -10,13 +10,12 @@ from functools import reduce
 from pokecoord_rl.game.prompts.mentions import mentions
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.game.state.rough_damage import ROUGH
 from pokecoord_rl.game.state.threats import GUARDS, threat
-from pokecoord_rl.game.state.view import PARTNER, Pokemon, View
 from pokecoord_rl.players.search.knowledge import briefed, briefing, is_missing_something
 from pokecoord_rl.players.search.planning import Plan, best_plan, partner_options
 from pokecoord_rl.types import Chose, Observation
+from pokecoord_rl.types.position import PARTNER, Option, Pokemon, View
 
 _BRIEFING = re.compile(r"(?:On the (?:left|right) I see|My own Pokémon|I cannot see).*? What is your plan\?")
 

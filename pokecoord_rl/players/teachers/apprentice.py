@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pokecoord_rl.game.prompts.facts import own_share, partner_shares
 from pokecoord_rl.game.prompts.mentions import requested
 from pokecoord_rl.game.settings import Hints
-from pokecoord_rl.game.state.options import Option
 from pokecoord_rl.players.teachers.requests import plain_request
 from pokecoord_rl.types import Observation
+from pokecoord_rl.types.position import Option
 
 
 def _reply(obs: Observation, pick: Callable[[Mapping[Option, float]], Option]) -> str:

@@ -4,8 +4,7 @@ import random
 
 from pokecoord_rl.game.prompts.facts import percent
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Option
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.types.position import Option, View
 
 _FOR_A_MOVE = (
     "Use {move}{aim}",

@@ -8,7 +8,6 @@ import numpy as np
 
 from pokecoord_rl.evaluate import stats
 from pokecoord_rl.game.battle import Battle
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play
@@ -17,6 +16,7 @@ from pokecoord_rl.sim.forks import Playout
 from pokecoord_rl.sim.value import ValueModel
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.types import Observation, Reply
+from pokecoord_rl.types.rules import TeamRules
 
 
 class Judged(NamedTuple):

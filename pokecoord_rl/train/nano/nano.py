@@ -13,8 +13,8 @@ from pokecoord_rl.game.prompts.labels import word
 from pokecoord_rl.game.prompts.replies import PLAIN_WORD
 from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.game.state import dex
-from pokecoord_rl.game.state.options import Target
 from pokecoord_rl.game.state.tactics import Tactic
+from pokecoord_rl.types.position import Target
 
 _HEADS = 2
 _START, _END = "<|im_start|>", "<|im_end|>"

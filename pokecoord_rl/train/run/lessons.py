@@ -10,7 +10,6 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.game.state.view import place_of
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.players.bots import SCRIPTS
 from pokecoord_rl.players.teachers.requests import any_request
@@ -20,6 +19,7 @@ from pokecoord_rl.rollout.reenact import reenact
 from pokecoord_rl.sim.worker import Worker
 from pokecoord_rl.train.run.recipe import WarmStart
 from pokecoord_rl.types import Episode, Observation, Prompt, Said, Tokens
+from pokecoord_rl.types.position import place_of
 
 BATTLES_MEASURED = 6
 _STRAY_SHARE = 0.05

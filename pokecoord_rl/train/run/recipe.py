@@ -20,12 +20,12 @@ from pydantic import (
 from pokecoord_rl.base.config import Settings, UserPath, read_recipe, undotted, validate, with_overrides
 from pokecoord_rl.base.plugins import Named
 from pokecoord_rl.evaluate.study.settings import MAX_BATTLES
-from pokecoord_rl.game.settings import Control
 from pokecoord_rl.players.seating import SELF
 from pokecoord_rl.rl.settings import GameSettings, GroupSettings
 from pokecoord_rl.train.nano.settings import NANO, Nano
 from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.trl_names import TRL_NAMES
+from pokecoord_rl.types.rules import Control
 
 
 class WarmStart(Settings):

@@ -14,7 +14,6 @@ from transformers import logging
 
 from pokecoord_rl.base.gpus import Shares
 from pokecoord_rl.game.prompts.full.asking import rules_text
-from pokecoord_rl.game.settings import TeamRules
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.vllm.client import VllmServer
 from pokecoord_rl.inference.vllm.process import VllmProcess
@@ -36,6 +35,7 @@ from pokecoord_rl.train.trainer.launch import check_processes, restore_threads, 
 from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.sources import PUBLISHED, InProcess, OnServers, Play, Source
 from pokecoord_rl.train.trainer.step_bar import StepBar
+from pokecoord_rl.types.rules import TeamRules
 
 
 def train(recipe: Recipe, collector: RolloutCollector, cards: Shares, on_progress: Callable[[], None]) -> None:

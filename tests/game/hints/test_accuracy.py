@@ -17,8 +17,8 @@ from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import is_harmless, move_type
 from pokecoord_rl.game.state.rough_damage import ROUGH, matchup
 from pokecoord_rl.game.state.simulated_damage import hits
-from pokecoord_rl.game.state.view import PARTNER, SIDES
 from pokecoord_rl.sim.install import node_command
+from pokecoord_rl.types.position import PARTNER, SIDES
 from tests.game.playing import moments, random_opening
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pokecoord_rl.game.prompts.labels import full_label, full_name, short_name
 from pokecoord_rl.game.prompts.quoting import quoted
-from pokecoord_rl.game.settings import Hints, TeamRules
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.game.settings import Hints
 from pokecoord_rl.types import Chose, Observation, Said
+from pokecoord_rl.types.position import View
+from pokecoord_rl.types.rules import TeamRules
 
 _GAME = (
     "You are playing a generation 9 Pokémon multi battle: two players against two. Each player has three Pokémon, "

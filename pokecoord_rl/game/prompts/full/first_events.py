@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES
-from pokecoord_rl.game.state.tracker import bare, side_of, tag
-from pokecoord_rl.game.state.view import View
+from pokecoord_rl.game.state.tracker import bare, tag
 from pokecoord_rl.sim.worker import SEATS
+from pokecoord_rl.types.position import View, side_of
 
 # What a line says of its subject; {1} and {2} are the line's next fields.
 _PHRASES = {

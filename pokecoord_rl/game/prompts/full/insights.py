@@ -8,8 +8,8 @@ from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import effect_name
 from pokecoord_rl.game.state.speed import likely_speed
-from pokecoord_rl.game.state.view import FOE_PLACES, PARTNER, Pokemon, Team, View, place_of
 from pokecoord_rl.types import Said
+from pokecoord_rl.types.position import FOE_PLACES, PARTNER, Pokemon, Team, View, place_of
 
 _RECALLED_CHARACTERS = 300
 _EFFECTS = {"confusion": "confused"}

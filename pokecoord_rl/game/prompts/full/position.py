@@ -11,8 +11,8 @@ from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import partner_attacks
 from pokecoord_rl.game.state.narration import STAT_NAMES, STATUSES, Narrator
 from pokecoord_rl.game.state.simulated_damage import SIMULATED
-from pokecoord_rl.game.state.view import Effect, Pokemon, Team, View
 from pokecoord_rl.sim.worker import SEATS
+from pokecoord_rl.types.position import Effect, Pokemon, Team, View
 
 
 def _condition(pokemon: Pokemon, first: Pokemon | None) -> str:

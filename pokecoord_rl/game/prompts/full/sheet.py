@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pokecoord_rl.game.settings import PromptVersion, TeamRules
+from pokecoord_rl.game.settings import PromptVersion
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import STAT_NAMES
-from pokecoord_rl.game.state.view import Pokemon, View, place_of
+from pokecoord_rl.types.position import Pokemon, View, place_of
+from pokecoord_rl.types.rules import TeamRules
 
 _NTH = ("first", "second")
 
