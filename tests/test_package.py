@@ -24,6 +24,7 @@ def test_the_wheel_plays_battles_and_finds_its_recipes_outside_the_checkout(tmp_
         "from pokecoord_rl.cli import main; import sys;"
         "p.run_study(p.Study(team='bot:random', battles=2), 'out');"
         "print(ENV, read_recipe(Path('recipes/nano/grpo.yaml'))['model'], *SUITES);"
+        "from pokecoord_rl.players.specs import parse_spec; print(parse_spec('hf:checkpoints/smollm2-135m').name);"
         "sys.argv = ['pokecoord', 'report', 'out']; main()"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
@@ -31,5 +32,7 @@ def test_the_wheel_plays_battles_and_finds_its_recipes_outside_the_checkout(tmp_
         [sys.executable, "-c", script], cwd=tmp_path / "elsewhere", env=environment, text=True
     )
     assert f"{tmp_path}/site/pokecoord_rl/_bundled/env nano coordination-v1" in out
+    assert (Path(out.splitlines()[1]) / "adapter_model.safetensors").is_relative_to(tmp_path / "site")
+    assert (Path(out.splitlines()[1]) / "adapter_model.safetensors").stat().st_size < 10**7
     assert json.loads((tmp_path / "elsewhere/out/summary.json").read_text())["results"][0]["battles"] == 2
     assert (tmp_path / "elsewhere/out/report.html").exists()

@@ -7,7 +7,7 @@ from pokecoord_rl.game.prompts.replies import Choose
 from pokecoord_rl.game.talk import command_of
 from pokecoord_rl.types import Reply
 from pokecoord_rl.types.rules import Talk
-from tests.game.playing import moments, mon, opening, prompt_of, random_opening, talk_state, text_of
+from tests.game.playing import moments, mon, opening, play, prompt_of, random_opening, talk_state, text_of
 
 TEAMS = {
     "p1": [mon("Mew", "thunderbolt,protect")],
@@ -58,3 +58,11 @@ def test_each_reply_that_a_prompt_allows_takes_its_own_option(worker, wording, h
                 obs, choices = state.observe(0), prompt_of(state, wording=wording, hints=hints).replies.choices
                 taken = [command_of(obs, Reply(choice)) for choice in choices]
                 assert taken == [Choose(n + 1) for n in range(len(obs.view.options))]
+
+
+def test_a_partner_that_is_held_to_one_move_is_not_said_to_have_others(worker):
+    with Battle(worker, opening(p3=[mon("Mew", "tackle,icebeam", item="choicescarf")])) as battle:
+        play(battle)
+        partners = text_of(battle, "p1", "blind", wording="facts", hints="damage").split("Your partner can use:")[1]
+    assert "Tackle" in partners
+    assert "Ice Beam" not in partners

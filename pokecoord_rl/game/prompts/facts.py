@@ -39,9 +39,10 @@ def partner_shares(view: View) -> dict[Option, float]:
         return {}
     attacks = partner_attacks(view, SIMULATED, with_tera=True).items()
     shares = {option: net(dealt) for option, dealt in attacks if option.target not in view.hidden_places}
-    return shares | {
+    shares |= {
         guard: min(blocked(view, guard, SIMULATED, partners=True), partner.health) for guard in partner_guards(view)
     }
+    return {option: share for option, share in shares.items() if partner.choice_lock in ("", option.move)}
 
 
 def _line(view: View, option: Option, share: float | None, hints: Hints) -> str:
