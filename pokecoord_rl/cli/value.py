@@ -41,7 +41,7 @@ def fit(
     from pokecoord_rl.base.files import write_json
     from pokecoord_rl.base.progress import progress_bar
     from pokecoord_rl.report.tables import print_rows, say
-    from pokecoord_rl.rl.value.battles import randomised_battles, recorded_battles
+    from pokecoord_rl.rl.value.battles import first_battles, randomised_battles, recorded_battles
     from pokecoord_rl.rl.value.fit import fit_value_model
     from pokecoord_rl.sim.worker import Worker
 
@@ -51,7 +51,7 @@ def fit(
         fitted = fit_value_model(
             _counted(played, advance), "recorded battles" if records else f"randomised battles, seed {seed}"
         )
-    write_json(out, fitted.model.model_dump())
+    write_json(out, fitted.model.model_copy(update={"first_battles": first_battles(records or ())}).model_dump())
     say(f"Fitted on {fitted.model.fitted_on}. On {fitted.held_out_battles} others:")
     print_rows([row._asdict() for row in fitted.losses])
     print_rows([row._asdict() for row in fitted.calibration])

@@ -48,8 +48,8 @@ class Progress(ExitStack):
             self._warned = True
             say(
                 f"Warning: lately {fmean(shares):.0%} of the groups had equal rewards, and so taught nothing. "
-                "Either the policy has settled, or the reward cannot tell its plays apart: with forks, set "
-                "reward.value_model to builtin; with whole battles, try credit: turn."
+                "Either the policy has settled, or the reward cannot tell its plays apart, as can happen under "
+                "credit: battle or without a value model."
             )
 
     def _warn_of_silence(self, lines: Sequence[Mapping[str, Any]]) -> None:

@@ -1,7 +1,9 @@
 """The value model: a side's chance of winning from a position, as a logistic function of `env/features.js`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from pokecoord_rl.base.config import Settings, validate
 from pokecoord_rl.base.errors import PokecoordError
@@ -15,10 +17,18 @@ _SHIPPED = {FIRST: "value_model_v1.json", NEWEST: "value_model.json"}
 _OF_FORMAT = {1: FIRST, 2: NEWEST}
 
 
+class RecordedBattle(NamedTuple):
+    draw: int
+    side: int
+    seed: str
+
+
 class ValueModel(Settings):
     format_version: Literal[1, 2] = 1
     """Says which features it reads: those of `env/features_v1.js`, or of `env/features.js`."""
     fitted_on: str = ""
+    first_battles: list[RecordedBattle] = Field(default_factory=list)
+    """Of each folder of records that it was fitted on, so that a run can tell if those are its evaluation draws."""
     weights: dict[str, tuple[float, float]]
     """By feature: its weight while all Pokémon are unhurt, and as the last HP runs out."""
 

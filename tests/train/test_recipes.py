@@ -7,9 +7,12 @@ import torch
 from safetensors.torch import load_file
 
 from pokecoord_rl import Study, run_study
+from pokecoord_rl.base.files import write_json
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.cli import main
 from pokecoord_rl.report.training import Progress
+from pokecoord_rl.rl.value.battles import first_battles
+from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.train.run.checks import check_inputs
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import load_recipe
@@ -134,3 +137,13 @@ def test_a_dry_run_of_the_9b_shape_needs_no_weights_and_writes_nothing(train, tm
     assert "\n1. " in out
     assert " ".join(out.split()).count("memory per GPU: weights 17.9 GB") == 1  # 8.95 billion weights in bf16
     assert not (tmp_path / "run").exists()
+
+
+def test_a_value_model_that_was_fitted_on_the_evaluations_draws_is_refused(train, tmp_path):
+    run_study(Study(team="bot:max-damage", battles=2), tmp_path / "study", progress=False)
+    fitted = read_value_model().model_copy(update={"first_battles": first_battles([tmp_path / "study"])})
+    write_json(tmp_path / "mine.json", fitted.model_dump())
+    words = ["--output_dir", tmp_path / "run", "--reward.value_model", tmp_path / "mine.json"]
+    assert "was fitted on draws that this run is evaluated on" in train(DEMO, *words)[2]
+    with check_inputs(load_recipe(DEMO, {"reward.value_model": str(tmp_path / "mine.json"), "evaluation.seed": 1})):
+        pass

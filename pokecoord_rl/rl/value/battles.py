@@ -11,6 +11,7 @@ from pokecoord_rl.base.seeds import derive, showdown_seed
 from pokecoord_rl.evaluate.study.folder import training_run_of
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
+from pokecoord_rl.sim.value import RecordedBattle
 from pokecoord_rl.sim.worker import Worker
 
 CHANGE_RATE = 0.4
@@ -54,6 +55,14 @@ def recorded_battles(worker: Worker, folders: Sequence[Path]) -> Iterator[Positi
     for folder in folders:
         for record in read_records(folder):
             yield from _positions(record["input_log"], worker.call("positions", inputs=record["input_log"]))
+
+
+def first_battles(folders: Sequence[Path]) -> list[RecordedBattle]:
+    return [min(battles) for folder in folders if (battles := list(battles_in(folder)))]
+
+
+def battles_in(records: str | Path) -> Iterator[RecordedBattle]:
+    return (RecordedBattle(each["draw"], each["side"], each["seed"]) for each in read_records(records))
 
 
 def _positions(inputs: Sequence[str], played: Mapping[str, Any]) -> Iterator[Positions]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pokecoord_rl.base.errors import PokecoordError
@@ -10,9 +10,11 @@ from pokecoord_rl.base.files import read_json
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rl.value.battles import battles_in
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.sim.teams import read_teams
+from pokecoord_rl.sim.value import RecordedBattle, read_value_model
 from pokecoord_rl.sim.worker import Worker, available_cores
 from pokecoord_rl.train.nano.settings import NANO
 from pokecoord_rl.train.run.folder import short_name
@@ -23,14 +25,15 @@ from pokecoord_rl.train.trainer.settings import Lora, head_refused
 _HEAD = "lm_head"
 
 
-def _require_other_draws(evaluation: Evaluation, records: str) -> None:
+def _require_other_draws(evaluation: Evaluation, battles: Iterable[RecordedBattle], source: str) -> None:
     """Goes by the battles themselves, since a file of records may have left its study's folder."""
-    for record in read_records(records):
-        draw = Draw("eval", evaluation.seed, record["draw"])
-        if draw.number < evaluation.battles // 2 and record["seed"] == str(draw.derive("match", record["side"])):
+    for number, side, seed in battles:
+        if number < evaluation.battles // 2 and seed == str(
+            Draw("eval", evaluation.seed, number).derive("match", side)
+        ):
             raise PokecoordError(
-                f"warm_start.records: {records} holds draws that this run is evaluated on. "
-                f"Set evaluation.seed to another number than {evaluation.seed}, or record with another --seed."
+                f"{source} draws that this run is evaluated on. "
+                f"Set evaluation.seed to another number than {evaluation.seed}, or record with --stream train."
             )
 
 
@@ -75,7 +78,13 @@ def check_inputs(recipe: Recipe) -> RolloutCollector:
         elif next(read_records(str(warm_start.records)), None) is None:
             raise PokecoordError(f"warm_start.records: {warm_start.records} holds no battle.")
         else:
-            _require_other_draws(recipe.evaluation, str(warm_start.records))
+            _require_other_draws(
+                recipe.evaluation,
+                battles_in(str(warm_start.records)),
+                f"warm_start.records: {warm_start.records} holds",
+            )
+    if name := recipe.groups.reward.value_model:
+        _require_other_draws(recipe.evaluation, read_value_model(name).first_battles, f"{name} was fitted on")
     ranks = int(os.environ.get("WORLD_SIZE", 1))
     if recipe.trainer.vllm.starts_own and ranks > int(os.environ.get("LOCAL_WORLD_SIZE", ranks)):
         raise PokecoordError("vllm.start serves one machine. On several, give vllm.servers, as --vllm-nodes does.")
