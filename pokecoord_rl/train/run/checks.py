@@ -28,9 +28,8 @@ _HEAD = "lm_head"
 def _require_other_draws(evaluation: Evaluation, battles: Iterable[RecordedBattle], source: str) -> None:
     """Goes by the battles themselves, since a file of records may have left its study's folder."""
     for number, side, seed in battles:
-        if number < evaluation.battles // 2 and seed == str(
-            Draw("eval", evaluation.seed, number).derive("match", side)
-        ):
+        draw = Draw("eval", evaluation.seed, number)
+        if number < evaluation.battles // 2 and seed == str(draw.derive("match", side)):
             raise PokecoordError(
                 f"{source} draws that this run is evaluated on. "
                 f"Set evaluation.seed to another number than {evaluation.seed}, or record with --stream train."
