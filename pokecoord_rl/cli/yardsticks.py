@@ -102,11 +102,11 @@ def ceiling(
     from pokecoord_rl.base.config import validate
     from pokecoord_rl.evaluate.ceiling import measure_ceiling
     from pokecoord_rl.evaluate.study.settings import Study
-    from pokecoord_rl.game import settings
     from pokecoord_rl.report.yardsticks import print_ceiling
+    from pokecoord_rl.types import rules
 
     keys = {"team": "bot:search", "battles": battles, "seed": seed}
-    studies = [validate(Study, keys | {"sight": name}) for name in sight or get_args(settings.Sight)]
+    studies = [validate(Study, keys | {"sight": name}) for name in sight or get_args(rules.Sight)]
     print_ceiling(measure_ceiling(out, [study.sight for study in studies if study.sight], battles, seed))
 
 
