@@ -51,7 +51,7 @@ def test_a_renamed_study_leaves_the_one_that_took_its_name_alone(tmp_path):
 def test_a_finished_study_outlives_an_interrupted_extension_whose_battles_are_kept_too(tmp_path):
     out, calm = tmp_path / "run", {"concurrency": 1, "metrics": Meddler()}
     summary, finished = play(out, **calm), results(out)
-    with pytest.raises(InterruptedError):
+    with pytest.raises(PokecoordError, match="InterruptedError"):
         play(out, **calm | {"battles": 4000, "metrics": Meddler(3, interrupt)})
     assert results(out) == finished and compare(out, out)["battles"] == 4 and merge_shards(out) == summary
     assert play(out, **calm) == summary and results(out) == finished
@@ -61,7 +61,7 @@ def test_a_finished_study_outlives_an_interrupted_extension_whose_battles_are_ke
 
 
 def test_a_study_that_never_finished_can_be_cut_short_without_losing_a_battle(tmp_path):
-    with pytest.raises(InterruptedError):
+    with pytest.raises(PokecoordError, match="InterruptedError"):
         play(tmp_path, battles=4000, concurrency=1, metrics=Meddler(6, interrupt))
     assert play(tmp_path, metrics=Meddler(1, interrupt))["results"][0]["battles"] == 4
     assert [len(list(read_records(tmp_path / name))) for name in ("battles.jsonl", "extension.jsonl")] == [4, 1]

@@ -178,9 +178,9 @@ def test_an_own_metrics_interval_covers_the_truth_when_a_draws_battles_agree_and
     rng = np.random.default_rng(0)
     runs = 3 + rng.normal(size=(400, 40, 1)) + 0.3 * rng.normal(size=(400, 40, 2))
     runs[rng.random(runs.shape) < 0.3] = np.nan
-    assert 0.92 < np.mean([low < 3 < high for low, high in (metric_mean(run).ci95 for run in runs)]) < 0.98
-    assert metric_mean(np.zeros((20, 2))).ci95[1] > 0.03
-    assert metric_mean(np.full((20, 2), np.nan)) == (None, None, 0)
+    assert 0.92 < np.mean([low < 3 < high for low, high in (metric_mean(run)["ci95"] for run in runs)]) < 0.98
+    assert metric_mean(np.zeros((20, 2)))["ci95"][1] > 0.03
+    assert metric_mean(np.full((20, 2), np.nan)) == {"mean": None, "ci95": None, "battles": 0}
 
 
 def test_a_new_backend_is_a_function_and_one_line(tmp_path, monkeypatch):

@@ -155,10 +155,10 @@ def test_ctrl_c_a_kill_and_a_dead_worker_end_in_the_bytes_of_one_unbroken_proces
 
     run, _ = under_way(1)
     run.send_signal(signal.SIGINT)
-    assert run.communicate()[1].startswith("Stopped.") and run.returncode == 130
+    assert run.communicate()[1].splitlines()[-1].startswith("Stopped.") and run.returncode == 130
     run, children = under_way(2)
     run.kill()
-    assert run.communicate()[1] == ""
+    assert all("so far" in line for line in run.communicate()[1].splitlines())  # progress, and no traceback
     wait_until(lambda: all(map(gone, children)))
     run, children = under_way(2)
     children[0].kill()
