@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache, lru_cache
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.game.prompts import brief, compact, facts
@@ -22,7 +23,7 @@ def compose(obs: Observation, style: Style) -> Prompt:
     view = obs.view
     current = tuple(reply for reply in obs.conversation if reply.asked.at == obs.at)
     past = obs.conversation[: len(obs.conversation) - len(current)] if style.memory == "battle" else ()
-    say, choices = "SAY ", [f"CHOOSE {n + 1}" for n in range(len(view.options))]
+    say, choices = "SAY ", _by_number(len(view.options))
     if style.template:
         rules, user = render(style.template.text, obs, style)
         sheet, shared, current = "", 0, ()  # like a short wording, it restates the position and the talk
@@ -30,7 +31,7 @@ def compose(obs: Observation, style: Style) -> Prompt:
         # Each call restates the position and the talk. Appending would repeat the options, most of the prompt.
         position = _position(obs, style, current)
         rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(obs)}", ()
-        shared, say, choices = len(position), short.SAY, _by_name(short.CHOOSE, _LISTED.findall(position))
+        shared, say, choices = len(position), short.SAY, _by_name(short.CHOOSE, position)
     else:
         rules, sheet = asking.rules_text(obs.rules, style.hints), sheet_text(view, obs.rules, style.prompt_version)
         user, shared = _full_message(obs, style, past, current), 0
@@ -40,14 +41,21 @@ def compose(obs: Observation, style: Style) -> Prompt:
         rules = f"{rules}\n\n{style.system.text}"
     room = style.prompt_budget * CHARACTERS_PER_TOKEN - len(rules) - len(sheet) - len(user)
     earlier = _within(room, past, current)
-    replies = Replies(tuple(choices), say if obs.may_speak else None)
+    replies = Replies(choices, say if obs.may_speak else None)
     return Prompt(rules, sheet, earlier, user, shared, obs.at, view.seat, len(obs.heard), len(view.log), replies)
 
 
-def _by_name(command: str, labels: list[str]) -> list[str]:
+@cache
+def _by_number(options: int) -> tuple[str, ...]:
+    return tuple(f"CHOOSE {n + 1}" for n in range(options))
+
+
+@lru_cache(maxsize=1024)  # every branch of a turn has the same position
+def _by_name(command: str, position: str) -> tuple[str, ...]:
     """A small model cannot tie a bare number to its option, so it copies the line, unless two have one name."""
+    labels = _LISTED.findall(position)
     names = list(map(name_key, labels))
-    return [f"{command}{label if names.count(names[n]) == 1 else n + 1}" for n, label in enumerate(labels)]
+    return tuple(f"{command}{label if names.count(names[n]) == 1 else n + 1}" for n, label in enumerate(labels))
 
 
 def _position(obs: Observation, style: Style, current: Conversation) -> str:
