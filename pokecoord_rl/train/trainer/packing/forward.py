@@ -13,7 +13,7 @@ from pokecoord_rl.inference.local.kv_cache import Layout
 from pokecoord_rl.inference.local.recurrent import MODEL_TYPE
 from pokecoord_rl.inference.masks import Mask, Masks, packed
 from pokecoord_rl.rl.rows import Merging, Row
-from pokecoord_rl.train.trainer.packing import recurrent_tree
+from pokecoord_rl.train.trainer.packing import recurrent_tree, tree_attention
 from pokecoord_rl.train.trainer.packing.masked_head import MaskedHead
 
 Batch = dict[str, torch.Tensor]
@@ -80,11 +80,11 @@ def score(model: Any, backbone: Any, batch: Batch) -> tuple[torch.Tensor, torch.
     """Log-probabilities and entropies, [1, sampled token], from the fused head that TRL's trainers add."""
     tree: dict[str, Any] = {}
     if "ends" in batch:
-        index = torch.arange(batch["ends"].shape[1], device=batch["ends"].device)
-        visible = (index <= index[:, None]) & (index[:, None] < batch["ends"][:, None, :])
-        tree = {"attention_mask": visible[:, None], "position_ids": batch["positions"]}
+        mask: Any = tree_attention.mask_for(backbone, batch["ends"])
         if backbone.config.model_type == MODEL_TYPE:
-            tree["attention_mask"] = recurrent_tree.tree_masks(backbone, visible[:, None], batch["positions"])
+            schedule = recurrent_tree.schedule_for(backbone, batch["positions"])
+            mask = {"full_attention": mask, "linear_attention": schedule}
+        tree = {"attention_mask": mask, "position_ids": batch["positions"]}
 
     # Versions that share a prefix share their first tokens, and the head is dear: each is scored once.
     keys = [batch["sources"], batch["targets"][0], *([batch["mask_of"]] if "masks" in batch else [])]
