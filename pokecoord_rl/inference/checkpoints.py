@@ -8,13 +8,31 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json
 
 CARD = "pokecoord.json"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+SEATS = ("first", "second")
+"""The subfolders of a checkpoint that has a model for each seat."""
 _WEIGHTS = ("*.safetensors", "pytorch_model.bin")
 _FINGERPRINT_BYTES = 1 << 20
 
 
+def seats_of(model: str) -> tuple[str, ...]:
+    """The folder of each seat, if `model` has one for each. Each is a checkpoint of its own."""
+    folder = Path(model)
+    is_one = (folder / ADAPTER_CONFIG).is_file() or (folder / "config.json").is_file()
+    if is_one or not any((folder / seat).is_dir() for seat in SEATS):
+        return ()
+    return tuple(str(folder / seat) for seat in SEATS)
+
+
+def first_of(model: str) -> str:
+    """The model that takes the first seat."""
+    return next(iter(seats_of(model)), model)
+
+
 def base_of(model: str) -> str | None:
     """The model under an adapter; None if `model` is not an adapter."""
-    config = Path(model) / "adapter_config.json"
+    model = first_of(model)
+    config = Path(model) / ADAPTER_CONFIG
     if not config.is_file():
         return None
     card = Path(model) / CARD
@@ -22,8 +40,18 @@ def base_of(model: str) -> str | None:
     return str((Path(model).resolve() / base).resolve()) if base.startswith("..") else base
 
 
+def differ_only_in_weights(first: str, second: str) -> bool:
+    """Whether both are adapters of one shape on one base model."""
+
+    def shape(folder: str) -> dict[str, Any]:
+        config = read_json(Path(folder) / ADAPTER_CONFIG)  # peft writes its sets as lists, in any order
+        return {key: sorted(value, key=str) if isinstance(value, list) else value for key, value in config.items()}
+
+    return base_of(first) is not None and base_of(first) == base_of(second) and shape(first) == shape(second)
+
+
 def _config_file(model: str) -> Path:
-    model = base_of(model) or model
+    model = base_of(model) or first_of(model)
     if Path(model).is_dir():
         if not (Path(model) / "config.json").is_file():
             raise PokecoordError(f"{model} is not a model or a checkpoint: it has no config.json.")
@@ -49,7 +77,10 @@ def _offline() -> bool:
 
 def require(model: str) -> None:
     """Fails in one line unless `model` is a model folder, an adapter on one, or on the hub."""
-    _config_file(model)
+    for each in seats_of(model) or [model]:
+        if each != model and not Path(each).is_dir():
+            raise PokecoordError(f"{model} has a model for each seat, but {each} is missing.")
+        _config_file(each)
 
 
 def read_config(model: str) -> dict[str, Any]:
@@ -72,6 +103,8 @@ def fingerprint(model: str) -> str | None:
     """Tells a folder's weights from others that were there before. None for a model on the hub."""
     if not Path(model).is_dir():
         return None
+    if seats := seats_of(model):
+        return sha256(str(list(map(fingerprint, seats))).encode()).hexdigest()[:16]
     digest = sha256()
     for path in sorted(Path(model).glob("*.safetensors")):
         with path.open("rb") as weights:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, model_validator
 
 from pokecoord_rl.base.config import Settings
 from pokecoord_rl.types import Prompt, Reply
+from pokecoord_rl.types.position import place_of
 
 BACKENDS = {
     "hf": "pokecoord_rl.inference.local.model:load",
@@ -73,6 +75,22 @@ class Sampling(Settings):
 
 class Model(Protocol):
     async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply: ...
+
+
+@dataclass(frozen=True)
+class BySeat:
+    """A model for each of a team's seats. A prompt that is for no seat goes to the first."""
+
+    first: Model
+    second: Model
+
+    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
+        return await (self.second if place_of(prompt.seat) else self.first).complete(prompt, sampling, seed)
+
+
+def as_one(models: Sequence[Model]) -> Model:
+    """Of one model for both seats, or one for each."""
+    return BySeat(*models) if len(models) > 1 else models[0]
 
 
 class Endpoint(NamedTuple):

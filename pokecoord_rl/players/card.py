@@ -9,7 +9,7 @@ from pydantic import Field, field_serializer, field_validator
 from pokecoord_rl.base.config import Settings, validate
 from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.game.settings import PROMPT_VERSION, Style
-from pokecoord_rl.inference.checkpoints import CARD
+from pokecoord_rl.inference.checkpoints import CARD, seats_of
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.types.rules import Mode, Sight, Talk, TeamRules
 
@@ -62,9 +62,17 @@ class Card(Manner):
 
 
 def write_card(folder: Path, card: Card, base: str | None) -> None:
+    """A seat's folder gets one too, so that it can be seated alone."""
+    for seat, manner in zip(seats_of(str(folder)), (card, card.second or card), strict=False):
+        own = {"style": manner.style, "sampling": manner.sampling, "prompt_version": manner.style.prompt_version}
+        _write(Path(seat), card.model_copy(update=own | {"second": None}), base, folder.resolve().parent)
+    _write(folder, card, base, folder.resolve().parent)
+
+
+def _write(folder: Path, card: Card, base: str | None, run: Path) -> None:
     if base and Path(base).is_dir():
         # A base inside the run folder is named relatively, so that the folder can be moved.
-        inside = Path(base).resolve().is_relative_to(folder.resolve().parent)
+        inside = Path(base).resolve().is_relative_to(run)
         base = os.path.relpath(Path(base).resolve(), folder.resolve()) if inside else str(Path(base).resolve())
     write_json(folder / CARD, card.model_copy(update={"base": base}).model_dump())
 

@@ -13,6 +13,9 @@ from pokecoord_rl.players.specs import Spec, card_of, overridden, parse_spec
 
 SELF = "self"
 """Among a training run's players, the model under training."""
+EARLIER = "earlier"
+"""Among a training run's players, one of its own checkpoints so far."""
+_OWN = (SELF, EARLIER)
 
 
 class Entrant(NamedTuple):
@@ -43,19 +46,20 @@ class Seating:
         )
 
     def others(self) -> dict[tuple[Place, Named], Spec]:
-        """All but the model under training, checked and not yet loaded."""
+        """All but the model under training and its checkpoints, checked and not yet loaded."""
         return {
             (place, player): self.spec(place, player)
             for place, entrants in self.entrants.items()
             for player, _ in entrants
-            if player != SELF
+            if player not in _OWN
         }
 
     def manners(self, trained: Manner) -> dict[Place, Manner]:
-        """Of the model under training in each place. A place that it never takes has the first seat's."""
+        """Of the model under training in each place. A place that it never takes has those of its own seat."""
         manners = {}
-        for place, entrants in self.entrants.items():
-            seat = self.seats[place if any(player == SELF for player, _ in entrants) else "first"]
+        taken = [place for place, entrants in self.entrants.items() if any(player in _OWN for player, _ in entrants)]
+        for place in self.entrants:
+            seat = self.seats[place if place in taken else taken[0]]
             manner = manners[place] = overridden(trained, self.style, self.sampling, seat)
             if manner.sampling != trained.sampling.model_copy(update={"max_tokens": manner.sampling.max_tokens}):
                 raise PokecoordError(

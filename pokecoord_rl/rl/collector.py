@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
@@ -11,9 +12,10 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.plugins import Named, name_of
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.puzzles.scoring import read_training_puzzles
-from pokecoord_rl.inference.model import Model
+from pokecoord_rl.inference.model import Model, Sampling
 from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
+from pokecoord_rl.players.seating import EARLIER, SELF
 from pokecoord_rl.players.seats import Place
 from pokecoord_rl.players.specs import Roster
 from pokecoord_rl.rl.credit import InProportion, find_rule
@@ -33,8 +35,8 @@ from pokecoord_rl.sim.forks import Playout, Scorer
 from pokecoord_rl.sim.teams import read_teams, split_teams
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker
-from pokecoord_rl.types import Comparison
-from pokecoord_rl.types.position import SIDES
+from pokecoord_rl.types import Call, Comparison, Prompt, Reply
+from pokecoord_rl.types.position import SIDES, place_of
 from pokecoord_rl.types.rules import TeamRules
 
 _NO_SIGNAL = 1e-9
@@ -42,6 +44,17 @@ _LARGEST_ADVANTAGE = 1e15
 """The square of a gradient must still fit in fp32."""
 Policy = Mapping[Place, Player]
 """The model under training, as it plays in each place."""
+
+
+@dataclass(frozen=True)
+class WithEarlier:
+    """The model under training, and the checkpoint that plays as `earlier` in this batch."""
+
+    now: Model
+    earlier: Model
+
+    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
+        return await self.now.complete(prompt, sampling, seed)
 
 
 class RolloutCollector(ExitStack):
@@ -76,18 +89,20 @@ class RolloutCollector(ExitStack):
         roster = Roster()
         self._others = {key: roster.player(spec) for key, spec in self._specs.items()}
 
-    def group(self, number: int, policy: Policy) -> Group:
+    def group(self, number: int, policy: Policy, earlier: Policy | None = None) -> Group:
+        """Until there is a checkpoint, the policy is its own `earlier`."""
         game, settings = self._game, self._settings
         draw, side = Draw("train", game.seed, number, self.pool), number % 2
         rng = random.Random(draw.derive("mix"))
 
-        def pick(place: Place) -> tuple[Place, Named]:
-            entrants = self._seating.entrants[place]
-            (picked,) = rng.choices(entrants, [entrant.weight for entrant in entrants])
-            return place, picked.player
+        def pick(place: Place, mix: Mapping[str, float]) -> tuple[str, Player]:
+            (name,) = rng.choices(list(mix), list(mix.values()))
+            own = earlier if earlier and name == EARLIER else policy
+            return name, self._others[place, name] if (place, name) in self._others else own[place]
 
-        against = pick("opponent")
-        foe, partner = self._others.get(against), self._others.get(pick("second"))  # None stands for the policy
+        against, foe = pick("opponent", game.opponents)
+        beside, partner = pick(place := game.partners_place(number), game.partners)
+        team = {**policy, place: partner}
         starts = settings.starts if settings.starts and rng.random() < settings.starts.share else None
         if starts is None:
             inputs: Sequence[str] = draw.inputs(self.worker, side)
@@ -96,16 +111,17 @@ class RolloutCollector(ExitStack):
         else:
             puzzle = rng.choice(self._puzzles)
             inputs, side = puzzle.input_log(self.worker), puzzle.side
-        foe_rules = (self._specs[against].rules or TeamRules(game.mode)) if foe else game.rules
+        foe_spec = self._specs.get(("opponent", against))
+        foe_rules = (foe_spec.rules or TeamRules(game.mode)) if foe_spec else game.rules
         return Group(
             worker=self.worker,
             scorer=self._scorer,
             draw=number,
             inputs=inputs,
             side=side,
-            team=Lineup(policy["first"], partner or policy["second"], game.rules),
-            foes=Lineup(foe or policy["opponent"], foe or policy["opponent"], foe_rules),
-            trained_seats=SIDES[side][: 1 if partner else 2],
+            team=Lineup(team["first"], team["second"], game.rules),
+            foes=Lineup(foe, foe, foe_rules),
+            trained_seats=SIDES[side] if beside == SELF else (SIDES[side][place == "first"],),
             seed=draw.derive("calls"),
             size=settings.num_generations,
             forks=settings.forks,
@@ -121,11 +137,11 @@ class RolloutCollector(ExitStack):
         """
         size = self._settings.draws_per_step
         policies = [
-            {place: Teammate(model, manner.style, manner.sampling) for place, manner in self._manners.items()}
+            (self._seated(model), self._seated(model.earlier) if isinstance(model, WithEarlier) else None)
             for model in models
         ]
         batch = [Experience(draws=list(range(step * size, (step + 1) * size)[rank::ranks])) for step in steps]
-        groups = [(each, self.group(n, policies[n % len(policies)])) for each in batch for n in each.draws]
+        groups = [(each, self.group(n, *policies[n % len(policies)])) for each in batch for n in each.draws]
         compared, talked = asyncio.run(self._play_groups([group for _, group in groups]))
         for (experience, group), comparisons, turns in zip(groups, compared, talked, strict=True):
             for comparison in filter(None, comparisons):
@@ -135,6 +151,9 @@ class RolloutCollector(ExitStack):
             if self._settings.keep_episodes_mb:
                 experience.episodes.append(b"".join(map(to_line, group.episodes)))
         return batch
+
+    def _seated(self, model: Model) -> Policy:
+        return {place: Teammate(model, manner.style, manner.sampling) for place, manner in self._manners.items()}
 
     async def _play_groups(self, groups: Sequence[Group]) -> tuple[list[list[Comparison]], list[list[TalkTurn]]]:
         compared = await together(map(self._rule, groups))
@@ -148,16 +167,15 @@ class RolloutCollector(ExitStack):
         equal = _spread(comparison) < _NO_SIGNAL
         experience.add(comparisons=1, equal=equal)
         if equal and self._settings.skip_equal_groups:
-            own = (call.reply.tokens for each in comparison for call in each.calls if call.seat in group.trained_seats)
-            experience.spare = experience.spare or [Sample(tokens, 0) for tokens in own if tokens]
+            own = (_sample(group, call, 0) for each in comparison for call in each.calls)
+            experience.spare = experience.spare or [sample for sample in own if sample]
             return
         scale = 0 if equal else 1 / _spread(scaled_with) if self._settings.scale_rewards else 1
         for credit in comparison:
             for call in credit.calls:
-                if call.seat in group.trained_seats and call.reply.tokens:
-                    advantage = float(credit.advantage * scale)
-                    experience.samples.append(Sample(call.reply.tokens, advantage))
-                    call.advantage = (call.advantage or 0) + advantage
+                if sample := _sample(group, call, float(credit.advantage * scale)):
+                    experience.samples.append(sample)
+                    call.advantage = (call.advantage or 0) + sample.advantage
 
     def _require_numbers(self, comparison: Comparison) -> None:
         for credit in comparison:
@@ -170,6 +188,12 @@ class RolloutCollector(ExitStack):
                     f"The credit rule {name_of(self._settings.credit)} gave the advantage {credit.advantage!r}, so the "
                     f"run has stopped before the update. An advantage is a finite number below {_LARGEST_ADVANTAGE:g}."
                 )
+
+
+def _sample(group: Group, call: Call, advantage: float) -> Sample | None:
+    """None unless the model under training made the call."""
+    trained = call.seat in group.trained_seats
+    return Sample(call.reply.tokens, advantage, place_of(call.seat)) if trained and call.reply.tokens else None
 
 
 def _spread(comparison: Comparison) -> float:

@@ -11,6 +11,8 @@ from pokecoord_rl.types import Tokens
 class Sample(NamedTuple):
     tokens: Tokens
     advantage: float
+    place: int = 0
+    """0 if the team's first seat sampled it, and 1 if the second did."""
 
 
 @dataclass

@@ -16,7 +16,7 @@ from pokecoord_rl.base.plugins import Function
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.model import Sampling
 from pokecoord_rl.players.card import Card, Manner
-from pokecoord_rl.players.seating import SELF, Entrant, Seating
+from pokecoord_rl.players.seating import EARLIER, SELF, Entrant, Seating
 from pokecoord_rl.players.seats import OwnParts, Place
 from pokecoord_rl.sim.forks import Script
 from pokecoord_rl.sim.value import BUILTIN
@@ -74,6 +74,8 @@ class GameSettings(OwnParts):
     sampling: Sampling = Sampling()
     opponents: dict[str, PositiveFloat] = Field(default={"bot:max-damage": 1}, min_length=1)
     partners: dict[str, PositiveFloat] = Field(default={SELF: 1}, min_length=1)
+    trained_seat: Literal["first", "second", "alternate"] = "first"
+    """The policy's seat beside a partner that is not `self`."""
 
     @model_validator(mode="after")
     def _is_playable(self) -> Self:
@@ -81,8 +83,19 @@ class GameSettings(OwnParts):
             raise ValueError("Training samples the whole distribution: no sampling.extra, and a temperature above 0.")
         if self.rules.talk.one_mind and set(self.partners) != {SELF}:
             raise ValueError("In central mode one model plays both seats, so there are no partners.")
+        if self.trained_seat != "first" and set(self.partners) == {SELF}:
+            raise ValueError("trained_seat is the policy's seat beside a frozen partner, and partners names none.")
         self.require_used([self.mode])
         return self
+
+    @property
+    def meets_earlier(self) -> bool:
+        return EARLIER in self.partners or EARLIER in self.opponents
+
+    def partners_place(self, draw: int) -> Place:
+        """Sides alternate with each draw. Seats go first, second, second, first, so that each meets both sides."""
+        first = (draw + draw // 2) % 2 == 0 if self.trained_seat == "alternate" else self.trained_seat == "first"
+        return "second" if first else "first"
 
     @property
     def rules(self) -> TeamRules:
@@ -90,7 +103,11 @@ class GameSettings(OwnParts):
 
     @property
     def seating(self) -> Seating:
-        mixes: dict[Place, dict[str, float]] = {"first": {SELF: 1}, "second": self.partners, "opponent": self.opponents}
+        alone: dict[str, float] = {SELF: 1}
+        first, second = {"first": (alone, self.partners), "second": (self.partners, alone)}.get(
+            self.trained_seat, (alone | self.partners,) * 2
+        )
+        mixes: dict[Place, dict[str, float]] = {"first": first, "second": second, "opponent": self.opponents}
         entrants = {place: [Entrant(*each) for each in mix.items()] for place, mix in mixes.items()}
         return Seating(entrants, self.seats_by_place(), self.style.prompt_version)
 

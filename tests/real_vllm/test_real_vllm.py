@@ -17,7 +17,7 @@ from pokecoord_rl.base.config import read_recipe
 from pokecoord_rl.inference.vllm.flags import study_flags, training_flags
 from pokecoord_rl.inference.vllm.process import VllmProcess
 from tests.tiny import TEAMS, TEMPLATES, tiny_recipe
-from tests.train.forked import train
+from tests.train.forked import adapter, train
 
 pytestmark = pytest.mark.vllm
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -91,6 +91,16 @@ def test_ten_steps_of_qwen3_5_with_reloads_survive_a_restart_of_the_server(qwen,
     assert (run.path / "killed").exists() and log.count("Application startup complete") == 2
     assert all(f"-{step}'" in log for step in range(10))
     assert not [each for each in psutil.process_iter(["cmdline"]) if {"serve", qwen} <= set(each.info["cmdline"] or ())]
+
+
+def test_each_seat_of_qwen3_5_is_served_its_own_adapter_beside_earlier_ones(qwen, tmp_path):
+    keys = {"adapters": "per-seat", "partners": {"self": 1, "earlier": 1}, "trained_seat": "alternate"}
+    run, gaps = served_run(qwen, tmp_path / "run", max_steps=6, bf16=True, vllm={"start": True}, **keys)
+    assert len(gaps) == 6 and max(gaps) < 0.05
+    log = (run.path / "vllm.log").read_text()
+    assert all(f"-{seat}-{step}'" in log for seat in ("first", "second") for step in range(6))
+    first, second = (adapter(run.checkpoint(6) / seat) for seat in ("first", "second"))
+    assert not any(torch.equal(first[name], second[name]) for name in first if "lora_B" in name)
 
 
 def test_a_study_of_qwen3_5_gets_its_thinking_apart_and_most_of_its_prompts_from_the_cache(qwen, tmp_path, monkeypatch):

@@ -4,6 +4,8 @@ import random
 from pathlib import Path
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import Trainer
 
 from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.masks import Constraint, masks_of
@@ -42,14 +44,34 @@ class _Fixed(InProcess):
         shares[0] += [Sample(_sample(rng).tokens._replace(prompt=one.tokens.prompt), 1.0) for one in shares[0]]
         if trainer.settings.sampling.constrained:
             shares = [[_constrained(one, masks_of(trainer.processing_class), rng) for one in own] for own in shares]
+        # Ranks then have different seats in one pass, and in the second step only the second seat has tokens.
+        shares = [[one._replace(place=rank or n % 2) for n, one in enumerate(shares[rank])] for rank in (0, 1)]
         own = shares[trainer.args.process_index] if trainer.args.world_size > 1 else shares[0] + shares[1]
         return Played([Experience(own)], step - 1, 0)  # as if stale, since no sampler drew them
 
 
-def train(model, out, constrained=False):
+class _Copies(TorchDispatchMode):
+    """Counts the numbers in the tensors that are copied, or made to gather into."""
+
+    numbers = 0
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        result = operation(*arguments, **options or {})
+        if operation.overloadpacket.__name__ in ("clone", "_to_copy", "empty"):
+            self.numbers += result.numel()
+        return result
+
+
+def _copied_by(save, *arguments):
+    with _Copies() as copies:
+        save(*arguments)
+    return copies.numbers
+
+
+def train(model, out, constrained=False, adapters="shared"):
     keys = {"max_steps": len(ROWS), "save_steps": 1, "learning_rate": 0.01, "max_grad_norm": 0, "batch_tokens": 30}
     keys |= {"epsilon": 0.999, "epsilon_high": 1000, "gradient_checkpointing": True, "lora": {"r": 4, "alpha": 8}}
-    settings = TrainerSettings(output_dir=str(out), sampling={"constrained": constrained}, **keys)
+    settings = TrainerSettings(output_dir=str(out), sampling={"constrained": constrained}, adapters=adapters, **keys)
     arguments = grpo_config(settings)
     arguments.optim = "sgd"
     policy, tokenizer = load_model(model, torch.float32)
@@ -57,16 +79,17 @@ def train(model, out, constrained=False):
     for name, weight in policy.named_parameters():
         if "lora_" in name:  # with the usual B of zero, A would get no gradient
             weight.data.normal_(0, 0.05, generator=noise)
-    if arguments.process_index == 0:
-        policy.save_pretrained(Path(out) / "checkpoint-0")
     trainer = RowTrainer(policy, tokenizer, arguments, settings, _Fixed(None))
     if plugin := trainer.accelerator.state.deepspeed_plugin:  # or weights this small would never be gathered in step
         plugin.deepspeed_config["zero_optimization"]["stage3_param_persistence_threshold"] = 0
+    trainer.save_model(str(Path(out) / "checkpoint-0"))
     trainer.train()
     assert not any(getattr(weight, "ds_persist", False) for weight in policy.parameters())
     with trainer.source.policy(trainer), torch.no_grad():
         base = {name: weight.clone() for name, weight in policy.named_parameters() if "lora_" not in name}
         found = {"logprobs": policy(PROBE).logits.log_softmax(-1), "base": base}
+    found["copied to publish"] = _copied_by(trainer.save_adapters, Path(out) / "published")
+    found["copied by transformers"] = _copied_by(Trainer.save_model, trainer, str(Path(out) / "stock"), True)
     engine = trainer.model_wrapped
     found["ranks"] = arguments.world_size
     found["zero"] = engine.zero_optimization_stage() if trainer.is_deepspeed_enabled else 0

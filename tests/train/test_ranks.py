@@ -35,8 +35,8 @@ def two_ranks(request, model, tmp_path_factory):
     return home
 
 
-def gradient(home, step):
-    before, after = (adapter(home / f"checkpoint-{n}") for n in (step, step + 1))
+def gradient(home, step, seat=""):
+    before, after = (adapter(home / f"checkpoint-{n}" / seat) for n in (step, step + 1))
     return torch.cat([(before[name] - after[name]).flatten() for name in sorted(before)]) / 0.01
 
 
@@ -59,6 +59,14 @@ def test_the_base_weights_stay_bit_identical(two_ranks):
     fresh = dict(load_model(str(two_ranks / "checkpoint-0"), torch.float32)[0].named_parameters())
     base = torch.load(two_ranks / "rank-0.pt")["base"]
     assert base and all(torch.equal(weight, fresh[name]) for name, weight in base.items())
+
+
+def test_publishing_copies_only_the_adapter_where_transformers_would_copy_the_base_model(two_ranks):
+    found, published = torch.load(two_ranks / "rank-0.pt"), adapter(two_ranks / "published")
+    base, own = (sum(weight.numel() for weight in weights.values()) for weights in (found["base"], published))
+    assert found["copied to publish"] <= 2 * own < base
+    assert found["copied by transformers"] >= base or not found["zero"]
+    torch.testing.assert_close(published, adapter(two_ranks / "stock"), rtol=0, atol=0)
 
 
 def test_ranks_share_out_the_draws_and_learn_what_one_rank_learns(tmp_path, tmp_path_factory):

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json
-from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.checkpoints import base_of, first_of
 
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 _WRAPPER = "language_model"
@@ -45,6 +45,7 @@ def _template_in(folder: Path) -> Any:
 
 def load_tokenizer(name: str) -> Any:
     """An adapter's own vocabulary and chat template, where it has them."""
+    name = first_of(name)
     base, folder = base_of(name), Path(name)
     source = base if base and not any((folder / file).is_file() for file in _VOCABULARIES) else name
     try:

@@ -3,7 +3,10 @@
 import asyncio
 import random
 import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,20 +15,25 @@ from peft import PeftModel
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.inference.checkpoints import base_of
+from pokecoord_rl.inference.checkpoints import base_of, differ_only_in_weights, first_of, seats_of
 from pokecoord_rl.inference.local.loading import load_base, load_tokenizer, under_adapter
+from pokecoord_rl.inference.local.other_weights import OtherWeights, saved_weights
 from pokecoord_rl.inference.local.recurrent import MODEL_TYPE, fallback_notice
 from pokecoord_rl.inference.local.sampler import Job, Sampler
 from pokecoord_rl.inference.masks import constraint_on
-from pokecoord_rl.inference.model import Endpoint, Sampling
+from pokecoord_rl.inference.model import BySeat, Endpoint, Model, Sampling
 from pokecoord_rl.types import Prompt, Reply, Tokens
 
 _QUIET_ROUNDS = 8
 
 
 def load_model(name: str, dtype: torch.dtype, trainable: bool = False, **options: Any) -> tuple[Any, Any]:
-    """The text model, under its adapter if `name` is one, and its tokenizer. Adapters are never merged."""
+    """The text model, under its adapter if `name` is one, and its tokenizer. Adapters are never merged.
+
+    Of a checkpoint with a model for each seat, it is the first seat's.
+    """
     transformers.logging.disable_progress_bar()
+    name = first_of(name)
     base = base_of(name)
     model, tokenizer = load_base(base or name, dtype=dtype, **options), load_tokenizer(name)
     if model.config.model_type == MODEL_TYPE and torch.cuda.is_available() and (notice := fallback_notice()):
@@ -50,7 +58,7 @@ class LocalModel:
     """Holds a cache, so make a new one whenever the weights change."""
 
     def __init__(self, model: Any, tokenizer: Any, budget: int | None = None) -> None:
-        model = model.get_base_model() if isinstance(model, PeftModel) else model
+        self._adapted, model = model, model.get_base_model() if isinstance(model, PeftModel) else model
         self.sampler = Sampler(model, budget)
         self.chat = cache(lambda thinking: Chat(tokenizer, thinking, stop_ids(model)))
         self._context = model.config.get_text_config().max_position_embeddings
@@ -61,10 +69,19 @@ class LocalModel:
     def tokens_run(self) -> int:
         return self.sampler.tokens_run
 
-    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
-        chat = self.chat(sampling.thinking)
+    def with_weights(self, weights: Mapping[str, torch.Tensor]) -> Model:
+        """The same base model under other weights of its adapter. The two share the sampler and its memory."""
+        return _Reweighted(self, OtherWeights(self._adapted, weights))
+
+    def with_saved(self, folder: str | Path) -> Model:
+        return self.with_weights(saved_weights(self._adapted, folder))
+
+    async def complete(
+        self, prompt: Prompt, sampling: Sampling, seed: int, weights: OtherWeights | None = None
+    ) -> Reply:
+        chat, rng = self.chat(sampling.thinking), random.Random(seed)
         constraint = constraint_on(prompt, sampling, chat)
-        job = Job(chat.encode(prompt), sampling, chat.stop_ids, random.Random(seed), not prompt.shared, constraint)
+        job = Job(chat.encode(prompt), sampling, chat.stop_ids, rng, not prompt.shared, constraint, weights)
         if len(job.prompt.ids) + job.limit > self._context:
             raise PokecoordError(
                 f"A prompt of {len(job.prompt.ids)} tokens and a reply of {job.limit} do not fit the "
@@ -101,9 +118,27 @@ class LocalModel:
             quiet = quiet + 1 if len(self._waiting) == before else 0
 
 
-def load(endpoint: Endpoint) -> LocalModel:
+@dataclass(frozen=True)
+class _Reweighted:
+    model: LocalModel
+    weights: OtherWeights
+
+    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
+        return await self.model.complete(prompt, sampling, seed, self.weights)
+
+
+def load(endpoint: Endpoint) -> Model:
+    if not (seats := seats_of(endpoint.name)):
+        return _load_one(endpoint.name, endpoint.dtype)
+    first = _load_one(seats[0], endpoint.dtype)
+    if differ_only_in_weights(*seats):
+        return BySeat(first, first.with_saved(seats[1]))
+    return BySeat(first, _load_one(seats[1], endpoint.dtype))
+
+
+def _load_one(name: str, dtype: str | None) -> LocalModel:
     on_gpu = torch.cuda.is_available()
     device: dict[str, Any] = {"device_map": torch.cuda.current_device()} if on_gpu else {}
-    dtype = endpoint.dtype or ("bfloat16" if on_gpu else "float32")
-    model, tokenizer = load_model(endpoint.name, getattr(torch, dtype), **device)
+    dtype = dtype or ("bfloat16" if on_gpu else "float32")
+    model, tokenizer = load_model(name, getattr(torch, dtype), **device)
     return LocalModel(model.eval(), tokenizer)

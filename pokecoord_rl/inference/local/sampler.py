@@ -4,6 +4,7 @@ import random
 from array import array
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
@@ -15,6 +16,7 @@ from transformers import TopKLogitsWarper, TopPLogitsWarper
 from pokecoord_rl.inference.chat import Encoded
 from pokecoord_rl.inference.local.kv_cache import CacheBatch, Layout, Scratch, Segment
 from pokecoord_rl.inference.local.memory import SamplingCosts, budget_within
+from pokecoord_rl.inference.local.other_weights import OtherWeights
 from pokecoord_rl.inference.masks import Constraint, packed, unpacked
 from pokecoord_rl.inference.model import Sampling
 
@@ -27,6 +29,7 @@ _FOR_REPLIES = 0.6
 """The most of the budget that replies under way may take."""
 CPU_BYTES = 6 * 10**9
 """Main memory is shared with other jobs, so the sampler plans as if there were no more than this."""
+_Key = tuple[OtherWeights | None, int, bytes]
 
 
 @dataclass(eq=False)
@@ -38,6 +41,8 @@ class Job:
     continued: bool = True
     """Whether a later prompt may extend this one's reply."""
     constraint: Constraint | None = None
+    weights: OtherWeights | None = None
+    """What answers it, if not the model's own adapter."""
     past: list[Segment] = field(default_factory=list)
     completion: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
@@ -79,11 +84,11 @@ class Job:
         breaks, n = self.prompt.breaks, len(self.past)
         return breaks[n - 1] if n else 0, breaks[n]
 
-    def key(self, start: int, end: int) -> tuple[int, bytes]:
-        return start, self._packed[: 4 * end]
+    def key(self, start: int, end: int) -> _Key:
+        return self.weights, start, self._packed[: 4 * end]
 
-    def reply_key(self) -> tuple[int, bytes]:
-        return len(self.prompt.ids), self._packed + array("i", self.completion[:-1]).tobytes()
+    def reply_key(self) -> _Key:
+        return self.weights, len(self.prompt.ids), self._packed + array("i", self.completion[:-1]).tobytes()
 
 
 class Sampler:
@@ -96,7 +101,7 @@ class Sampler:
         free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else min(psutil.virtual_memory().total, CPU_BYTES)
         self._budget = budget_within(free) if budget is None else budget
         self._read_tokens = min(_READ_TOKENS[model.device.type], self._budget // 8 // self._costs.reading)
-        self._cache: OrderedDict[tuple[int, bytes], Segment] = OrderedDict()
+        self._cache: OrderedDict[_Key, Segment] = OrderedDict()
         self._cache_bytes, self._cached_bytes, self._scratch = 0, 0, Scratch(model)
         self.tokens_run = 0
         """Tokens that went through the model, padding aside."""
@@ -106,7 +111,7 @@ class Sampler:
         self._cache.clear()
         self._cached_bytes, self._scratch = 0, Scratch(self._model)
 
-    def _keep(self, key: tuple[int, bytes], segment: Segment) -> None:
+    def _keep(self, key: _Key, segment: Segment) -> None:
         if key not in self._cache:
             self._cache[key] = segment
             self._cached_bytes += segment.bytes
@@ -140,19 +145,21 @@ class Sampler:
     def advance(self, jobs: Sequence[Job]) -> None:
         """Moves the oldest jobs on by a burst, and marks those that finish."""
         admitted = self._admit(jobs)
-        sampling = admitted[0].sampling
-        batch = [job for job in admitted if job.sampling is sampling or job.sampling == sampling]
-        while missing := self._look_up(batch):
-            for readers in self._reading_batches(missing):
-                self._read(readers)
-        self._burst(batch)
+        sampling, weights = admitted[0].sampling, admitted[0].weights
+        alike = (job for job in admitted if job.sampling is sampling or job.sampling == sampling)
+        batch = [job for job in alike if job.weights is weights]
+        with weights.in_place() if weights else nullcontext():
+            while missing := self._look_up(batch):
+                for readers in self._reading_batches(missing):
+                    self._read(readers)
+            self._burst(batch)
         for job in batch:
             if job.done:
                 job.past.clear()
 
     def _look_up(self, jobs: Sequence[Job]) -> list[list[Job]]:
         """Extends each job's past from the cache. Returns those that are left, grouped by the segment they need."""
-        missing: dict[tuple[int, bytes], list[Job]] = {}
+        missing: dict[_Key, list[Job]] = {}
         for job in jobs:
             while len(job.past) < len(job.prompt.breaks):
                 key = job.key(*job.unread)

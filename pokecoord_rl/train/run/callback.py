@@ -16,7 +16,7 @@ from pokecoord_rl.rl.figures import figures as play_figures
 from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import Evaluation
-from pokecoord_rl.train.run.reevaluation import checkpoint_studies, unfinished
+from pokecoord_rl.train.run.reevaluation import as_player, checkpoint_studies, unfinished
 from pokecoord_rl.train.trainer.grpo import RowTrainer
 from pokecoord_rl.train.trainer.launch import unsharded
 from pokecoord_rl.types import Prompt, Reply
@@ -61,7 +61,7 @@ class RunCallback(TrainerCallback):
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         state.save_steps = args.save_steps  # a resumed state holds the old value
         if not self._agreed(self._folder.steps()):
-            self._trainer.save_adapter(self._folder.checkpoint(0))
+            self._trainer.save_model(str(self._folder.checkpoint(0)))
         self.on_save(args, state, control)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -108,7 +108,7 @@ class RunCallback(TrainerCallback):
             self._folder.require_in_place()
             study = studies[out]
             with trainer.source.policy(trainer) as model, unsharded():
-                models, held_out = {str(study.team): _Checkpointed(model)}, self._folder.held_out
+                models, held_out = {as_player(self._folder, step): _Checkpointed(model)}, self._folder.held_out
                 run_study(study, out, models=models, shard=shard, progress=self._first_rank, held_out=held_out)
             trainer.accelerator.wait_for_everyone()
             self._folder.require_in_place()

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json
@@ -23,6 +24,7 @@ from pokecoord_rl.train.run.stored import code_identity
 from pokecoord_rl.train.trainer.settings import Lora, head_refused
 
 _HEAD = "lm_head"
+_BEYOND_LORA = ("use_dora", "modules_to_save", "trainable_token_indices", "target_parameters")
 
 
 def _require_other_draws(evaluation: Evaluation, battles: Iterable[RecordedBattle], source: str) -> None:
@@ -48,10 +50,37 @@ def _require_strangers(strangers: Sequence[str]) -> None:
             raise PokecoordError(f"evaluation.partners: {' and '.join(shown)} would share a folder. Rename one.")
 
 
+def _adapter_config(model: str) -> dict[str, Any]:
+    return read_json(Path(checkpoints.first_of(model)) / checkpoints.ADAPTER_CONFIG)
+
+
+def _require_fitting_adapters(recipe: Recipe) -> None:
+    model, per_seat = recipe.model, recipe.trainer.adapters == "per-seat"
+    if seats := checkpoints.seats_of(model):
+        instead = f"start from one seat's, such as {seats[0]}"
+        if not checkpoints.differ_only_in_weights(*seats):
+            raise PokecoordError(f"The seats of {model} are not adapters of one shape on one base model, so {instead}.")
+        if not per_seat:
+            raise PokecoordError(f"{model} has an adapter for each seat. Set adapters: per-seat, or {instead}.")
+        if recipe.warm_start:
+            raise PokecoordError(f"A warm start teaches one model, and {model} has two. Leave it out, or {instead}.")
+    if per_seat and checkpoints.base_of(model):
+        config = _adapter_config(model)
+        if (
+            config.get("peft_type") != "LORA"
+            or config.get("bias", "none") != "none"
+            or any(map(config.get, _BEYOND_LORA))
+        ):
+            raise PokecoordError(
+                f"adapters: per-seat needs plain LoRA, and {model} trains more than that. "
+                "Merge it into its model, and train that."
+            )
+
+
 def _require_plain_head(model: str, lora: Lora) -> None:
     """By the head's usual name. One with another is found when the model has loaded."""
     brought = checkpoints.base_of(model) is not None
-    targets = read_json(Path(model) / "adapter_config.json").get("target_modules") if brought else lora.target_modules
+    targets = _adapter_config(model).get("target_modules") if brought else lora.target_modules
     try:
         adapted = re.fullmatch(targets, _HEAD) if isinstance(targets, str) else _HEAD in (targets or ())
     except re.error as error:
@@ -64,6 +93,7 @@ def check_inputs(recipe: Recipe) -> RolloutCollector:
     code_identity(recipe)
     if recipe.model != NANO:
         checkpoints.require(recipe.model)
+    _require_fitting_adapters(recipe)
     _require_plain_head(recipe.model, recipe.trainer.lora)
     if recipe.evaluation.teams not in (None, recipe.game.teams):
         with Worker() as worker:

@@ -59,7 +59,7 @@ class Evaluation(Settings):
     controls: list[Control] = Field(default=["none"], min_length=1)
     """The arms in which a checkpoint plays beside itself."""
     partners: list[str] = Field(default=[SELF], min_length=1)
-    """Any other than `self` takes the second seat, which in blind sight is the blind one, and plays heard only."""
+    """Any other than `self` plays heard only, in the second seat unless that is the `trained_seat`."""
     seed: int = 0
     teams: UserPath | None = None
     """Without it, some of the recipe's `teams` are set aside for evaluation, if there are enough."""
@@ -139,6 +139,8 @@ class Recipe(Settings):
             raise ValueError("vLLM serves the base model from the start, so it cannot be built by this run.")
         if len(self.evaluation.controls) > 1 and not talk.messages_per_seat:
             raise ValueError(f"evaluation.controls act on messages, and {mode} has none.")
+        if self.trainer.adapters == "per-seat" and talk.one_mind:
+            raise ValueError("In central mode one model plays both seats, so adapters must be shared.")
         if self.evaluation.strangers and talk.one_mind:
             raise ValueError("In central mode one model plays both seats, so there are no evaluation.partners.")
         return self

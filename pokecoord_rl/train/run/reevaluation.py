@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.folder import SUMMARY, read_summary
@@ -13,20 +14,31 @@ from pokecoord_rl.players.seats import Seat, Seats
 from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import Evaluation
+from pokecoord_rl.types.rules import Talk
 
 _POLL_SECONDS = 5
+
+
+def as_player(folder: RunFolder, step: int) -> str:
+    return f"hf:{folder.checkpoint(step).resolve()}"
+
+
+def _team_keys(checkpoint: str, partner: str, game: GameSettings) -> dict[str, Any]:
+    """Beside another player, a checkpoint takes the seat that it trains in, or the first if it trains in both."""
+    if partner == SELF or game.trained_seat != "second":
+        return {"team": checkpoint, "partner": None if partner == SELF else partner, "talk": game.talk}
+    # A study takes whatever it is not told from the card of its first seat.
+    return {"team": partner, "partner": checkpoint, "sight": game.sight, "talk": Talk(**dict(game.talk))}
 
 
 def checkpoint_studies(folder: RunFolder, game: GameSettings, settings: Evaluation, step: int) -> dict[Path, Study]:
     return {
         folder.evaluation(step, opponent, partner): Study(
-            team=f"hf:{folder.checkpoint(step).resolve()}",
-            partner=None if partner == SELF else partner,
+            **_team_keys(as_player(folder, step), partner, game),
             opponent=opponent,
             modes=[game.mode],
             controls=settings.controls if partner == SELF else ["none"],
             announce=game.announce,
-            talk=game.talk,
             metrics=game.metrics,
             # The checkpoint remembers its own seats' settings.
             seats=Seats(opponent=Seat() if opponent.startswith("bot:") else game.seats.opponent),

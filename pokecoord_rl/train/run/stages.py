@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from accelerate.utils import broadcast_object_list
 from transformers import logging
 
 from pokecoord_rl.base.gpus import Shares
+from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.game.prompts.full.asking import rules_text
 from pokecoord_rl.inference.checkpoints import CARD
 from pokecoord_rl.inference.vllm.client import VllmServer
@@ -33,7 +35,16 @@ from pokecoord_rl.train.trainer.adapter import load_trainable, with_adapter
 from pokecoord_rl.train.trainer.grpo import RowTrainer, grpo_config
 from pokecoord_rl.train.trainer.launch import check_processes, restore_threads, unsharded
 from pokecoord_rl.train.trainer.settings import TrainerSettings
-from pokecoord_rl.train.trainer.sources import PUBLISHED, InProcess, OnServers, Play, Source
+from pokecoord_rl.train.trainer.sources import (
+    PUBLISHED,
+    Checkpoint,
+    InProcess,
+    OnServers,
+    PickEarlier,
+    Play,
+    Source,
+    none_earlier,
+)
 from pokecoord_rl.train.trainer.step_bar import StepBar
 from pokecoord_rl.types.rules import TeamRules
 
@@ -49,15 +60,26 @@ def train(recipe: Recipe, collector: RolloutCollector, cards: Shares, on_progres
         start = warm_start(base, recipe.warm_start, game, training, folder) if recipe.warm_start else base
         if start is None:
             return
+        pick_earlier = partial(earlier_checkpoint, folder, training) if game.meets_earlier else none_earlier
         with (
             vllm_servers(recipe.model, game, training, cards, folder.path / "vllm.log") as servers,
-            new_trainer(start, training, collector.play, servers) as trainer,
+            new_trainer(start, training, collector.play, servers, pick_earlier) as trainer,
             StepBar(trainer, "GRPO"),
         ):
             keep = recipe.groups.keep_episodes_mb
             trainer.add_callback(RunCallback(trainer, folder, game, recipe.evaluation, keep, on_progress))
             step = folder.last_step
             trainer.train(resume_from_checkpoint=str(folder.checkpoint(step)) if step else None)
+
+
+def earlier_checkpoint(folder: RunFolder, settings: TrainerSettings, now: int, first: int) -> Checkpoint | None:
+    """One for a whole batch, so that the sampler's batches stay full. The first rank picks, for all.
+
+    A checkpoint that was saved only because the run was stopped is passed over, so that stopping changes nothing.
+    """
+    steps = [step for step in folder.steps() if step <= now and step % settings.save_steps == 0]
+    (step,) = broadcast_object_list([steps[derive("earlier", settings.seed, first) % len(steps)] if steps else None])
+    return None if step is None else Checkpoint(step, folder.checkpoint(step))
 
 
 def join_ranks(settings: TrainerSettings) -> bool:
@@ -125,12 +147,18 @@ def vllm_servers(
 
 
 @contextmanager
-def new_trainer(start: str, settings: TrainerSettings, play: Play, servers: list[VllmServer]) -> Iterator[RowTrainer]:
+def new_trainer(
+    start: str,
+    settings: TrainerSettings,
+    play: Play,
+    servers: list[VllmServer],
+    pick_earlier: PickEarlier = none_earlier,
+) -> Iterator[RowTrainer]:
     arguments = grpo_config(settings)  # anew, since a warm start's trainer replaces Accelerate's state
     model, tokenizer = load_trainable(start, settings.bf16)
-    source: Source = InProcess(play)
+    source: Source = InProcess(play, pick_earlier)
     if servers:
         probe = rules_text(TeamRules(), "none")
-        source = OnServers(play, settings, model, tokenizer, servers, probe, arguments.process_index == 0)
+        source = OnServers(play, settings, model, tokenizer, servers, probe, arguments.process_index == 0, pick_earlier)
     with closing(source):
         yield RowTrainer(with_adapter(model, settings), tokenizer, arguments, settings, source)

@@ -58,7 +58,9 @@ def continued(keys: Mapping[str, Any], held: Recipe) -> dict[str, Any]:
 def changes(held: Recipe, recipe: Recipe) -> list[str]:
     """The differences that bear on what is learned."""
     old, new = (validate(RecipeKeys, each.model_dump()) for each in (held, recipe))
-    return differences(old.model_dump(mode="json", exclude=_FREE), new.model_dump(mode="json", exclude=_FREE))
+    # The checkpoints are players too, if the run meets its earlier ones.
+    free = {key: inner for key, inner in _FREE.items() if key != "save_steps" or not held.game.meets_earlier}
+    return differences(old.model_dump(mode="json", exclude=free), new.model_dump(mode="json", exclude=free))
 
 
 def code_identity(recipe: Recipe) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from pokecoord_rl.train.run.recipe import Recipe, WarmStart
 from pokecoord_rl.train.trainer.adapter import load_trainable, with_adapter
 from pokecoord_rl.train.trainer.launch import unsharded
 from pokecoord_rl.train.trainer.packing.forward import Batch, backbone_of, collate, merging_for, score
-from pokecoord_rl.train.trainer.saving import NamesFailedWrites
+from pokecoord_rl.train.trainer.saving import Saving
 from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.step_bar import StepBar
 
@@ -42,7 +42,7 @@ UNFINISHED = "unfinished"
 _COMPLETE = "complete"
 
 
-class _Trainer(NamesFailedWrites, SFTTrainer):
+class _Trainer(Saving, SFTTrainer):
     def compute_loss(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> torch.Tensor:
         return -score(model, backbone_of(self.model), inputs)[0].mean()
 
@@ -107,7 +107,8 @@ def warm_start(
         require_room(read_episodes(records), game, Chat(load_tokenizer(start), game.sampling.thinking), advice)
     model, tokenizer = load_trainable(start, training.bf16)
     base = None if settings.all_weights else model.name_or_path
-    student = model if settings.all_weights else with_adapter(model, training)
+    one_adapter = training.model_copy(update={"adapters": "shared"})  # both seats go on from it
+    student = model if settings.all_weights else with_adapter(model, one_adapter)
     finished, state = _teach(student, tokenizer, records, settings, game, training, folder), PartialState()
     if finished and state.is_main_process:
         write_card(out, game.card, base)

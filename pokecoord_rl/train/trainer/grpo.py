@@ -12,16 +12,25 @@ from accelerate.utils import gather_object
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer
 from trl.models import unwrap_model_for_generation
-from trl.trainer.utils import use_adapter
 
+from pokecoord_rl.inference.checkpoints import seats_of
 from pokecoord_rl.inference.grammar import ANY_TEXT
 from pokecoord_rl.inference.local.model import LocalModel
+from pokecoord_rl.inference.local.other_weights import adapter_weights
 from pokecoord_rl.inference.masks import masks_of
+from pokecoord_rl.inference.model import Model, as_one
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.rows import Row, Sample, bucket, build_rows
+from pokecoord_rl.train.trainer.adapter import (
+    answering,
+    complete_references,
+    load_seats,
+    reference_adapters,
+    trained_adapters,
+)
 from pokecoord_rl.train.trainer.agreement import gap_and_count, require_agreement, rounding, without_noise
 from pokecoord_rl.train.trainer.packing.forward import Batch, backbone_of, collate, merging_for, score
-from pokecoord_rl.train.trainer.saving import NamesFailedWrites
+from pokecoord_rl.train.trainer.saving import Saving
 from pokecoord_rl.train.trainer.settings import TrainerSettings
 from pokecoord_rl.train.trainer.sources import Played, Source
 
@@ -52,13 +61,14 @@ def grpo_config(settings: TrainerSettings) -> GRPOConfig:
     )
 
 
-class RowTrainer(NamesFailedWrites, GRPOTrainer):
+class RowTrainer(Saving, GRPOTrainer):
     def __init__(
         self, model: Any, tokenizer: Any, arguments: GRPOConfig, settings: TrainerSettings, source: Source
     ) -> None:
         # Exactly one epoch, so that a finished run which is resumed takes no further step.
         steps = Dataset.from_dict({"prompt": [""] * settings.max_steps * arguments.world_size})
         super().__init__(model, _no_reward, arguments, steps, processing_class=tokenizer)
+        complete_references(model)
         without_noise(model)
         self.settings, self.source = settings, source
         self.largest_gap = rounding(settings, self.accelerator.mixed_precision != "no")
@@ -89,9 +99,19 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
             model.train()
         torch.cuda.empty_cache()
 
-    def save_adapter(self, folder: Path) -> None:
-        self.save_model(str(folder), _internal_call=True)
+    def seated(self, local: LocalModel) -> Model:
+        _, *others = trained_adapters(self.model)
+        return as_one([local, *(local.with_weights(adapter_weights(self.model, name)) for name in others)])
+
+    def save_adapters(self, folder: Path) -> None:
+        self.write_adapters(folder)
         self.accelerator.wait_for_everyone()
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        if seats_of(resume_from_checkpoint):
+            load_seats(self.model, resume_from_checkpoint)
+        else:
+            super()._load_from_checkpoint(resume_from_checkpoint, model)
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> torch.Tensor:
         step, size, started = self.step, self.settings.steps_per_batch, time.perf_counter()
@@ -117,19 +137,21 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         `fresh` samples are of the present weights, and must be scored as they were sampled. A rank with no sample
         fills its pass with `spare`, so that even a step with nothing to learn compares the two.
         """
-        merging = merging_for(self.model.config, self.settings.batch_tokens)
-        rows = build_rows(samples, merging)
-        buckets = bucket(rows, self.settings.batch_tokens)
-        sizes = gather_object([(len(buckets), sum(len(row.targets) for row in rows))])
+        buckets = self._buckets(samples)
+        sizes = gather_object([(len(buckets), sum(len(sample.tokens.completion) for sample in samples))])
         passes, tokens = max(1, *(count for count, _ in sizes)), sum(count for _, count in sizes)
-        compared = buckets or bucket(build_rows(spare, merging), self.settings.batch_tokens)
+        compared = buckets or self._buckets(spare)
         total, gaps, gap = torch.zeros((), device=self.args.device), torch.zeros(2, device=self.args.device), 0.0
         model.train()
         for n in range(passes):
             last, real = n == passes - 1, n < len(buckets)
             self.accelerator.gradient_state._set_sync_gradients(last)
-            with nullcontext() if last or self.is_deepspeed_enabled else self.accelerator.no_sync(model):
-                inputs = self._loss_inputs(compared[n] if n < len(compared) else [self._filler], real, tokens)
+            place, rows = compared[n] if n < len(compared) else (0, [self._filler])
+            inputs = self._loss_inputs(rows, real, tokens, place)
+            with (
+                nullcontext() if last or self.is_deepspeed_enabled else self.accelerator.no_sync(model),
+                answering(self.model, trained_adapters(self.model), place),
+            ):
                 loss = self._compute_loss(model, inputs)
                 if n < len(compared):
                     gaps += gap_and_count(self._batch["logprobs"], self._scored)
@@ -140,6 +162,16 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
         self.step_figures = {"sampler_gap": gap if tokens else None}
         return total
 
+    def _buckets(self, samples: Sequence[Sample]) -> list[tuple[int, list[Row]]]:
+        """The rows of each pass, after the number of the adapter that sampled them all."""
+        limit, adapters = self.settings.batch_tokens, len(trained_adapters(self.model))
+        merging = merging_for(self.model.config, limit)
+        return [
+            (place, rows)
+            for place in range(adapters)
+            for rows in bucket(build_rows((each for each in samples if each.place % adapters == place), merging), limit)
+        ]
+
     def _mean_gap(self, gaps: torch.Tensor, fresh: bool) -> float:
         """Over all ranks, so that they all stop or none does."""
         summed, tokens = self.accelerator.reduce(gaps, "sum").tolist()
@@ -148,7 +180,7 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
             require_agreement(gap, tokens, self.largest_gap, self.settings.vllm.in_use)
         return gap
 
-    def _loss_inputs(self, rows: Sequence[Row], real: bool, tokens: int) -> Batch:
+    def _loss_inputs(self, rows: Sequence[Row], real: bool, tokens: int, place: int = 0) -> Batch:
         """To TRL's loss the sampled tokens look like one completion with an advantage for each token."""
         batch = self._batch = {name: each.to(self.args.device) for name, each in collate(rows, self._masks).items()}
         targets = batch["targets"]
@@ -164,8 +196,8 @@ class RowTrainer(NamesFailedWrites, GRPOTrainer):
             "num_items_in_batch": torch.tensor(float(tokens), device=targets.device),
         }
         if self.beta:
-            reference = "ref" if "ref" in self.model.peft_config else None
-            with torch.no_grad(), use_adapter(self.model, reference), self.accelerator.autocast():
+            reference = answering(self.model, reference_adapters(self.model), place)
+            with torch.no_grad(), reference, self.accelerator.autocast():
                 inputs["ref_per_token_logps"] = score(self.model, backbone_of(self.model), batch)[0]
         return inputs
 

@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pokecoord_rl.base.errors import PokecoordError
+from pokecoord_rl.inference.checkpoints import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from pokecoord_rl.inference.vllm.client import VllmServer
 
-_WEIGHTS = "adapter_model.safetensors"
 _LOUD_EFFECT = 0.05
 
 
@@ -28,11 +28,12 @@ class Publisher:
         self._modules_checked = False
         shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, saved: Path, step: int) -> str:
-        name = f"{self._prefix}-{step}"
+    def publish(self, saved: Path, step: int, seat: str = "") -> str:
+        """`seat` is the one whose own adapter this is. Returns its name on the servers."""
+        name = "-".join(filter(None, (self._prefix, seat, str(step))))
         if name in self._loaded:
             return name
-        weights = load_file(saved / _WEIGHTS)
+        weights = load_file(saved / ADAPTER_WEIGHTS)
         if self._wrapped:
             weights = {k.replace(".model.layers.", ".model.language_model.layers."): w for k, w in weights.items()}
         if not self._modules_checked:
@@ -63,8 +64,8 @@ class Publisher:
         """Returns the largest change in a log-probability, on the server where that is smallest."""
         folder = self._folder / name
         folder.mkdir(parents=True)
-        shutil.copy(saved / "adapter_config.json", folder)
-        save_file(weights, folder / _WEIGHTS)
+        shutil.copy(saved / ADAPTER_CONFIG, folder)
+        save_file(weights, folder / ADAPTER_WEIGHTS)
         for server in self._servers:
             server.load(name, folder)
         self._loaded.append(name)

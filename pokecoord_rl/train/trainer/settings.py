@@ -78,6 +78,7 @@ class TrainerSettings(Settings):
     output_dir: UserPath
     seed: int = Field(default=0, ge=0, lt=2**31)
     lora: Lora = Lora()
+    adapters: Literal["shared", "per-seat"] = "shared"
     sampling: Sampling = Sampling()
     max_steps: int = Field(default=100, ge=1, le=1_000_000)
     steps_per_batch: int = Field(default=1, ge=1, le=1024)
