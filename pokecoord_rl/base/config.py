@@ -1,5 +1,6 @@
 """Typed settings from YAML and dotted overrides, with errors that name the key."""
 
+import json
 import os
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,7 +45,8 @@ def parse_overrides(words: Sequence[str], kind: type[Settings] = Settings) -> di
         key, equals, value = flag.removeprefix("--").partition("=")
         if not flag.startswith("--") or not (equals or (rest and not rest[0].startswith("--"))):
             raise PokecoordError(f"Overrides are `--KEY VALUE` pairs; {flag!r} is not part of one.")
-        key, value = key.replace("-", "_"), value if equals else rest.pop(0)
+        name, colon, player = key.partition(":")  # as in `opponents.bot:max-damage`
+        key, value = name.replace("-", "_") + colon + player, value if equals else rest.pop(0)
         as_typed = key in text_keys and value != "null" and not value.startswith(("'", '"'))
         overrides[key] = value if as_typed else parse_yaml(value, f"The value of --{key}")
     return overrides
@@ -103,9 +105,32 @@ def _fields(kind: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]
                 yield from _fields(section, f"{prefix}{name}.")
 
 
+def section_keys(kind: type[BaseModel]) -> set[str]:
+    return {key.rpartition(".")[0] for key, _ in _fields(kind) if "." in key}
+
+
 def _text_keys(kind: type[BaseModel]) -> set[str]:
     texts = (str, str | None, Path | None, UserPath | None)
     return {key for key, annotation in _fields(kind) if annotation in texts}
+
+
+def varying(every: Sequence[Any], key: str = "") -> list[dict[str, str]]:
+    """For each of several trees of settings, its values under the dotted keys in which they differ."""
+    found: list[dict[str, str]] = [{} for _ in every]
+    if all(each == every[0] for each in every):
+        return found
+    sections = [n for n, each in enumerate(every) if isinstance(each, dict)]
+    if len(sections) < len(every):
+        for own, value in zip(found, every, strict=True):
+            own[key[1:]] = "set" if isinstance(value, dict) else _as_typed(value)
+    for name in dict.fromkeys(name for n in sections for name in every[n]):
+        for n, inner in zip(sections, varying([every[n].get(name) for n in sections], f"{key}.{name}"), strict=True):
+            found[n] |= inner
+    return found
+
+
+def _as_typed(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def differences(old: Any, new: Any, key: str = "") -> list[str]:

@@ -65,7 +65,8 @@ def replay(
 def table(folders: Folders, format: Literal["markdown", "latex", "csv"] = "markdown") -> None:
     """Print a paper's tables of wins, in Markdown, LaTeX or CSV.
 
-    One has each mode against the max-damage bot, and one each team against other teams.
+    They have each mode against the max-damage bot, each team against other teams, and the paired differences. Runs
+    that differ only in their seed share a row.
     """
     from pokecoord_rl.report.paper.tables import tables
     from pokecoord_rl.report.runs import require_evaluations
@@ -84,7 +85,7 @@ def plot(
 ) -> None:
     """Draw a paper's figures: wins, tokens, learning and talk.
 
-    Training runs that differ only in their seed share a curve.
+    Runs that differ only in their seed share a curve, which is named by the settings in which the others differ.
     """
     from pokecoord_rl.base.progress import working
     from pokecoord_rl.report.paper import figures
@@ -129,14 +130,15 @@ def dashboard(
     import wandb
 
     from pokecoord_rl.report.wandb import dashboard as wandb_dashboard
-    from pokecoord_rl.report.wandb.mirror import has_account
+    from pokecoord_rl.report.wandb.mirror import has_account, place_of
     from pokecoord_rl.train.run.folder import RunFolder
 
     folder = RunFolder(run)
-    folder.recipe()
+    place = place_of(folder)
     try:
         if not has_account():
             raise PokecoordError(f"Run `wandb login` first. `pokecoord report {run}` needs no account.")
-        typer.echo(wandb_dashboard.dashboard(folder, entity or wandb.Api().default_entity).save().url)
+        entity = entity or place.get("entity") or wandb.Api().default_entity
+        typer.echo(wandb_dashboard.dashboard(folder, entity).save().url)
     except wandb.Error as error:
         raise PokecoordError(f"W&B did not take the dashboard: {error}") from None

@@ -1,15 +1,16 @@
 """Intervals and tests. Each takes one value per draw, since a draw's two battles are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
 POWER = 0.8
+_LEAST_P = 1e-9
 _PRIOR_VARIANCE = 0.25
 """That of one draw at even odds whose two battles agree."""
 
@@ -58,6 +59,53 @@ def mean_estimate(per_draw: ArrayLike, bound: float, step: float = 0.0) -> Estim
 def rate_difference(a: ArrayLike, b: ArrayLike) -> Estimate:
     """`a` less `b`, paired by draw."""
     return mean_estimate(np.subtract(a, b), bound=1.0, step=0.5)
+
+
+def _reach_over_seeds(values: np.ndarray) -> tuple[float, Callable[[float], float]]:
+    """The standard error of the mean of the seeds' means, and its interval's half width at each alpha.
+
+    The seeds' spread holds all the noise but that of the draws which they share, so their covariance is added. Each
+    part has its own t (Banerjee), since one t for their sum (Satterthwaite) covers too seldom with few seeds.
+    """
+    seeds, draws = values.shape
+    means, played = np.nanmean(values, axis=1), np.isfinite(values).sum(axis=1)
+    between = float(means.var(ddof=1)) / seeds
+    residuals = np.nan_to_num(values - means[:, None]) / np.sqrt(played * np.maximum(played - 1, 1))[:, None]
+    shared = max(0.0, float((residuals.sum(axis=0) ** 2).sum() - (residuals**2).sum()) / seeds / (seeds - 1))
+
+    def reach(alpha: float) -> float:
+        t_seeds, t_draws = (stdtrit(max(n - 1, 1), 1 - alpha / 2) for n in (seeds, draws))
+        return sqrt(t_seeds**2 * between + t_draws**2 * shared)
+
+    return sqrt(between + shared), reach
+
+
+def mean_over_seeds(values: np.ndarray, bound: float, step: float = 0.0) -> Estimate:
+    """As `mean_estimate`, for the mean over all seeds as well as all draws.
+
+    `values` has a row for each seed and a column for each draw, and NaN where that seed did not play it. Seeds that
+    happen to agree never make the interval narrower than the draws alone would.
+    """
+    over_draws = mean_estimate(np.nanmean(values, axis=0), bound, step)
+    if len(values) == 1:
+        return over_draws
+    from scipy.optimize import brentq  # slow to import
+
+    mean, (error, reach) = float(np.nanmean(values, axis=1).mean()), _reach_over_seeds(values)
+    p = brentq(lambda alpha: reach(alpha) - abs(mean), _LEAST_P, 1) if reach(_LEAST_P) > abs(mean) else _LEAST_P
+    low, high = min(mean - reach(ALPHA), over_draws.ci95[0]), max(mean + reach(ALPHA), over_draws.ci95[1])
+    return Estimate(mean, max(error, over_draws.error), [max(low, -bound), min(high, bound)], max(p, over_draws.p))
+
+
+def rate_over_seeds(shares: np.ndarray) -> tuple[float, list[float]]:
+    """A win rate and its interval, from shares that are laid out as for `mean_over_seeds`."""
+    rate, (low, high) = float(np.nanmean(shares, axis=1).mean()), rate_interval(np.nanmean(shares, axis=0))
+    if len(shares) > 1 and 0 < rate < 1:
+        reach = _reach_over_seeds(shares)[1](ALPHA) * np.array([-1, 1])
+        # Seeds crowd together near 0 and 1, which only the interval in log odds allows for.
+        ends = [low, high, *(rate + reach), *expit(logit(rate) + reach / (rate * (1 - rate)))]
+        low, high = max(0.0, float(min(ends))), min(1.0, float(max(ends)))
+    return rate, [low, high]
 
 
 def ratio_estimate(sums: np.ndarray, counts: np.ndarray, bound: float = 1.0, step: float = 0.0) -> Estimate:

@@ -1,9 +1,7 @@
 import csv
 import io
-import json
 import re
 import shlex
-import shutil
 import subprocess
 from contextlib import chdir
 from pathlib import Path
@@ -17,9 +15,6 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.base.version import software
 from pokecoord_rl.cli import app
-from pokecoord_rl.report.charts.seeds import held_out_wins, training_figure
-from pokecoord_rl.report.runs import seed_groups
-from pokecoord_rl.train.run.folder import RunFolder
 from tests.evaluate.studies import play
 
 ROOT = Path(__file__).parents[2]
@@ -41,9 +36,9 @@ def paper(tmp_path_factory):
         return home, "".join(pokecoord(*shlex.split(line, comments=True)[1:]) for line in lines)
 
 
-def test_the_documented_sequence_gives_both_tables_and_two_figures(paper):
+def test_the_documented_sequence_gives_three_tables_and_two_figures(paper):
     home, printed = paper
-    assert printed.count(r"\begin{tabular}") == 2 and "Wins against other teams" in printed
+    assert printed.count(r"\begin{tabular}") == 3 and "Wins against other teams" in printed
     assert [figure.read_bytes()[:5] for figure in home.glob("*.pdf")] == [b"%PDF-"] * 2
     assert not any(b"/Subtype /Image" in figure.read_bytes() for figure in home.glob("*.pdf"))
 
@@ -136,25 +131,3 @@ def test_trl_trains_on_the_chat_data_of_a_bot(paper, tmp_path):
     settings = SFTConfig(str(tmp_path), max_steps=1, max_length=None, use_cpu=True, bf16=False, report_to="none")
     trainer = SFTTrainer(save_tiny(tmp_path / "model"), settings, train_dataset=data.select([0]))
     assert trainer.train().training_loss > 0
-
-
-def test_seeds_of_a_recipe_share_a_curve_and_other_recipes_do_not(paper, tmp_path):
-    for name, seed, rate, steps in (("a", 0, 0.1, 24), ("b", 1, 0.1, 36), ("other", 0, 0.2, 12)):
-        run = RunFolder(tmp_path / name)
-        for step, source in ((0, "vs-random"), (12, "vs-max-power" if seed else "vs-random")):
-            summary = read_json(
-                shutil.copytree(paper[0] / "runs" / source, run.evaluation(step, "bot:x")) / "summary.json"
-            )
-            summary["settings"]["opponent"]["spec"], summary["results"][0]["win_rate"] = "bot:x", (seed + 1) * step / 48
-            write_json(run.evaluation(step, "bot:x") / "summary.json", summary)
-        (run.path / "recipe.json").write_text(json.dumps({"seed": seed, "output_dir": name, "learning_rate": rate}))
-        for step in range(1, steps + 1):
-            run.append("metrics.jsonl", {"step": step, "reward": seed + step})
-    folders = sorted(tmp_path.iterdir())
-    wins, reward = held_out_wins(seed_groups(folders)), training_figure(seed_groups(folders), "reward")
-    assert list(wins) == ["a (2 seeds) against bot:x", "other against bot:x"]
-    assert list(wins["a (2 seeds) against bot:x"].loc[12]) == [0.375, 0.25, 0.5]
-    assert list(reward["a (2 seeds)"].iloc[-1]) == [24, 23.5, 24.5]
-    pokecoord("plot", *folders, "--out", tmp_path / "curves.svg")
-    assert (tmp_path / "curves.svg").read_text().count("a (2 seeds)") == 2
-    assert "a (2 seeds)" in Path(pokecoord("report", *folders).split()[-1]).read_text()

@@ -27,6 +27,8 @@ class Series(NamedTuple):
     runs: list[list[Point]]
     """Only the points of one run are joined, so that no line crosses a gap."""
     smoothed: Sequence[Point] = ()
+    look: tuple[int, int] | None = None
+    """The numbers of its colour and its dashes, where series belong together. Otherwise each has the next colour."""
 
     @classmethod
     def of_steps(cls, points: Sequence[Point], smooth: bool = True) -> "Series":

@@ -5,7 +5,6 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import cycle
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -28,7 +27,6 @@ _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a name may hold dollars
     "font.sans-serif": ["DejaVu Sans"],
     "legend.frameon": False,
-    "legend.handlelength": 0.5,
     "legend.borderpad": 0,
     "axes.formatter.useoffset": False,
     "axes.axisbelow": True,
@@ -39,6 +37,7 @@ _STYLE: dict[str, Any] = {
 }
 _MARKERS = "osD^vP<"
 """Fewer than the colours, so that a colour comes round again with another marker."""
+_DASHES = ("-", "--", ":", "-.")
 _COLUMNS = 3
 _INCH = 72
 _CAPTION = 54
@@ -121,39 +120,50 @@ def _figure(charts: Sequence[Chart], panel: _Panel) -> Figure:
     figure = Figure(size, dpi=_INCH, layout="constrained")
     for place, chart in enumerate(charts, 1):
         axes = figure.add_subplot(rows, columns, place)
-        looks = zip(chart.series.values(), cycle(COLOURS.values()), cycle(_MARKERS))
-        handles = [_draw_series(axes, *look) for look in looks]
+        handles = [_draw_series(axes, series, n) for n, series in enumerate(chart.series.values())]
         _draw_axes(axes, chart)
         axes.set(xlabel=chart.x_title, ylabel=_wrapped(chart.y_title, 3 * panel.height // (2 * panel.font)))
         if names := panel.legend(chart):
             lines = 3.5 + 1.2 * (chart.x_title.count("\n") + any("\n" in name for name in chart.categories))
             below = axes.transAxes + ScaledTranslation(0, -lines * panel.font / _INCH, figure.dpi_scale_trans)
-            axes.legend(handles, names, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below)
+            length = 2.5 if any(series.look for series in chart.series.values()) else 0.5
+            axes.legend(
+                handles, names, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below, handlelength=length
+            )
     return figure
 
 
-def _draw_series(axes: Axes, series: Series, colour: str, marker: str) -> Artist:
+def _draw_series(axes: Axes, series: Series, place: int) -> Artist:
     """An interval is a band along a line, and a bar on a point that stands alone. Returns the legend's sample."""
+    family, variant = series.look or (place, 0)
+    colour, dashes = [*COLOURS.values()][family % len(COLOURS)], _DASHES[variant % len(_DASHES)]
+    marker = _MARKERS[(family + variant // len(_DASHES)) % len(_MARKERS)]
     for run in series.runs:
         x, bounds = [point.x for point in run], [point.ci95 for point in run]
         if len(run) > 1:
             faint: dict[str, Any] = {"linewidth": 0.8, "alpha": 0.4} if series.smoothed else {}
-            axes.plot(x, [point.y for point in run], color=colour, **faint)
+            axes.plot(x, [point.y for point in run], color=colour, linestyle=dashes, **faint)
         if len(run) > 1 and all(bounds):
             low, high = zip(*bounds, strict=True)
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
         elif len(run) == 1 and bounds[0]:
             axes.plot(2 * x, bounds[0], color=colour, marker="_", linewidth=1.2)
     axes.plot([point.x for point in series.smoothed], [point.y for point in series.smoothed], color=colour, linewidth=2)
-    look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4, "linestyle": ""}
-    axes.plot([dot.x for dot in series.dots], [dot.y for dot in series.dots], clip_on=False, in_layout=False, **look)
+    look: dict[str, Any] = {
+        "color": colour,
+        "marker": marker,
+        "markersize": 4,
+        "fillstyle": "none" if variant else "full",
+    }
+    x, y = [dot.x for dot in series.dots], [dot.y for dot in series.dots]
+    axes.plot(x, y, linestyle="", clip_on=False, in_layout=False, **look)
     labels: dict[tuple[float, float], list[str]] = {}
     for point in series.points:
         if point.label:
             labels.setdefault((point.x, point.y), []).append(point.label)
     for spot, names in labels.items():
         axes.annotate("\n".join(names), spot, (5, 3), textcoords="offset points", fontsize="small", color=colour)
-    return Line2D([], [], **look)
+    return Line2D([], [], linestyle=dashes if series.look else "", **look)
 
 
 def _draw_axes(axes: Axes, chart: Chart) -> None:

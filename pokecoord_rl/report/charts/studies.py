@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from pokecoord_rl.evaluate.results import ArmResult
+from pokecoord_rl.evaluate.study.seeds import Outcome
 from pokecoord_rl.evaluate.validity import NO_RESULT, conditions, random_moves
 from pokecoord_rl.report.charts.chart import Chart, Point, Series, filled
 
-Studies = Mapping[str, Sequence[ArmResult]]
+Studies = Mapping[str, Sequence[Outcome]]
 """The arms of each series, under its name."""
 _WON = "Battles won"
 
@@ -19,10 +19,10 @@ def _caption(studies: Studies) -> str:
         for result in results
         if not result["valid"] and (arm := result["arm"])
     )
-    return f"Bars are 95% intervals.{''.join(failed)}"
+    return f"Bars are 95% intervals over battles, and over any seeds that are counted.{''.join(failed)}"
 
 
-def _valid(studies: Studies) -> dict[str, list[ArmResult]]:
+def _valid(studies: Studies) -> dict[str, list[Outcome]]:
     return {name: own for name, results in studies.items() if (own := [each for each in results if each["valid"]])}
 
 
@@ -48,13 +48,13 @@ def wins_against_tokens(studies: Studies) -> list[Chart]:
 def wins_against_messages(studies: Studies) -> list[Chart]:
     """What stands in for the tokens of bots."""
 
-    def messages(arm: ArmResult) -> float | None:
+    def messages(arm: Outcome) -> float | None:
         return arm["metrics"]["messages_per_turn"] if arm["prompt_tokens_per_battle"] == 0 else None
 
     return _wins_against(studies, "messages", "per turn (bots use no tokens)", messages)
 
 
-def _wins_against(studies: Studies, spent: str, per: str, cost: Callable[[ArmResult], float | None]) -> list[Chart]:
+def _wins_against(studies: Studies, spent: str, per: str, cost: Callable[[Outcome], float | None]) -> list[Chart]:
     series = {}
     for name, results in _valid(studies).items():
         points = [

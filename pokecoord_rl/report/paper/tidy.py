@@ -14,7 +14,7 @@ from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.talk.acts import Act, Kind, Reader, due
 from pokecoord_rl.evaluate.talk.annotate import stored_readers
 from pokecoord_rl.evaluate.validity import Fallbacks
-from pokecoord_rl.report.runs import is_training_run, require_evaluations
+from pokecoord_rl.report.runs import is_training_run, require_evaluations, seed_and_step
 from pokecoord_rl.rl.settings import SELF
 from pokecoord_rl.rollout.records import read_episodes, read_records, result_name
 from pokecoord_rl.train.run.folder import RunFolder
@@ -49,21 +49,30 @@ _COLUMNS = {
 _COLUMNS["battles"] += ("sight", "held_out", "fallbacks", "fallback_share", "opponent_fallback_share")
 _COLUMNS["calls"] += ("prompt_tokens", "completion_tokens", "reply")
 _COLUMNS["messages"] += ("plan_move", "plan_target", "request_move", "request_target", "avoid_move")
+_COLUMNS = {table: (*columns, "seed") for table, columns in _COLUMNS.items()}
 
 
 def sources(path: Path) -> list[tuple[Cells, Path]]:
     """The record files of a study or of a training run's evaluations, each with what its rows have in common."""
     if not is_training_run(path) and not (path / folder.SUMMARY).exists():
-        return [({}, path)]
+        home = path if path.is_dir() else path.parent
+        seed = folder.read_study(home)[1]["seed"] if (home / folder.STUDY).is_file() else None
+        return [(_seed_and_step(home, seed), path)]
     evaluations = require_evaluations([path])
     mixed = any(each.partner for each in evaluations)
     return [
         (
-            {"step": each.step, "opponent": each.opponent} | ({"partner": each.partner or SELF} if mixed else {}),
+            _seed_and_step(each.folder, each.summary["settings"]["seed"])
+            | {"opponent": each.opponent}
+            | ({"partner": each.partner or SELF} if mixed else {}),
             each.folder,
         )
         for each in evaluations
     ]
+
+
+def _seed_and_step(home: Path, study_seed: int | None) -> Cells:
+    return dict(zip(("seed", "step"), seed_and_step(home, study_seed), strict=True))
 
 
 def what_is_missing(path: Path) -> str:

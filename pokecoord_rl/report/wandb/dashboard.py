@@ -10,7 +10,7 @@ import wandb_workspaces.workspaces as workspaces
 from pokecoord_rl.evaluate.metrics import METRICS
 from pokecoord_rl.evaluate.own_metrics import metric_name
 from pokecoord_rl.evaluate.study.compare import CONTROLLED
-from pokecoord_rl.report.wandb.mirror import BOUNDS, EVAL_STEP, SAMPLES, STEP, eval_key
+from pokecoord_rl.report.wandb.mirror import BOUNDS, EVAL_STEP, SAMPLES, STEP, eval_key, place_of
 from pokecoord_rl.rl.figures import OWN
 from pokecoord_rl.rl.settings import SELF
 from pokecoord_rl.train.run.folder import RunFolder, short_name
@@ -70,7 +70,7 @@ def dashboard(folder: RunFolder, entity: str) -> Any:
     sections["Cost"] = [_plot("Seconds per phase", STEP, _PHASES), _plot("Tokens so far", STEP, ["call_tokens"])]
     return workspaces.Workspace(
         entity=entity,
-        project=recipe.wandb_project,
+        project=place_of(folder)["project"],
         name="pokecoord",
         sections=[workspaces.Section(name=name, panels=shown, is_open=True) for name, shown in sections.items()],
     )

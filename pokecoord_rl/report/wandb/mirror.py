@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pokecoord_rl.base.files import read_json, write_json
+from pokecoord_rl.base.trial import sweep_trial
 from pokecoord_rl.evaluate.decisions import weightiest
 from pokecoord_rl.evaluate.results import ArmResult, Summary
 from pokecoord_rl.evaluate.study.compare import talk_worth
@@ -24,6 +25,7 @@ from pokecoord_rl.train.run.folder import Evaluated, RunFolder
 STEP, EVAL_STEP, SAMPLES = "step", "eval/step", "samples"
 BOUNDS = ("", "_low", "_high")
 _OPPONENT = "eval/opponent"
+_PLACE = "place.json"
 _TABLE_BATTLES = 4
 _TABLE_COLUMNS = ["draw", "side", "result", "turn", "seat", "kind", "reply"]
 _SAMPLE_DECISIONS = 8
@@ -70,7 +72,10 @@ class Mirror(ExitStack):
         from pokecoord_rl.report.wandb.history import history
 
         if not (identity := self._home / "id.json").exists():
-            write_json(identity, uuid.uuid4().hex[:12])
+            # In a sweep, W&B ignores any id and project but the sweep's own. They are kept for a resume outside it.
+            if trial := sweep_trial():
+                write_json(self._home / _PLACE, {"project": trial.project, "entity": trial.entity})
+            write_json(identity, trial.run_id if trial else uuid.uuid4().hex[:12])
         run_id = read_json(identity)
         for row in history(self._home, run_id):
             self._note(row)
@@ -92,6 +97,12 @@ class Mirror(ExitStack):
             self._steps.add(row[STEP])
 
 
+def place_of(folder: RunFolder) -> dict[str, str]:
+    """The run's `project`, and its `entity` if a sweep chose one."""
+    stored = read_json(path) if (path := folder.path / "wandb" / _PLACE).exists() else {}
+    return {"project": folder.recipe().wandb_project} | {key: value for key, value in stored.items() if value}
+
+
 def _start(folder: RunFolder, run_id: str) -> Any:
     import wandb
 
@@ -99,7 +110,7 @@ def _start(folder: RunFolder, run_id: str) -> Any:
     settings = {"console": "off", "silent": True, "init_timeout": _CONNECT_SECONDS, "finish_timeout": 120}
     options: dict[str, Any] = {"id": run_id, "resume": "allow", "dir": folder.path, "settings": settings}
     options["config"] = recipe.model_dump(mode="json")
-    options |= {"project": recipe.wandb_project, "name": folder.path.resolve().name, "reinit": "create_new"}
+    options |= {"name": folder.path.resolve().name, "reinit": "create_new", **place_of(folder)}
     if os.environ.get("WANDB_MODE") in ("offline", "disabled"):
         return wandb.init(**options)
     try:
