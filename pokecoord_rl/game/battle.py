@@ -7,15 +7,15 @@ from typing import Literal, Self
 from pokecoord_rl.game.settings import MAX_TURNS
 from pokecoord_rl.game.state.options import list_options
 from pokecoord_rl.game.state.tracker import Tracker
-from pokecoord_rl.game.state.view import Viewer, as_owned
+from pokecoord_rl.game.state.view import Viewer
 from pokecoord_rl.sim.forks import Ending, Standing
 from pokecoord_rl.sim.worker import SEATS, Worker
-from pokecoord_rl.types.position import SIDES, Pokemon, View
+from pokecoord_rl.types.position import SIDES, View
 from pokecoord_rl.types.rules import Sight
 
 Result = Literal["win", "loss", "tie"]
 _OPENING_LINES = 1 + len(SEATS)
-_DOUBTS = ("maybeTrapped", "maybeDisabled", "maybeLocked")
+_DOUBTS = {"maybeTrapped", "maybeDisabled", "maybeLocked"}
 
 
 class Battle:
@@ -24,18 +24,16 @@ class Battle:
     def __init__(self, worker: Worker, inputs: Sequence[str], max_turns: int = MAX_TURNS) -> None:
         self._max_turns = max_turns
         self.sim = worker.open(inputs[:_OPENING_LINES])
-        self._first: dict[str, tuple[Pokemon, ...]] = {
-            seat: tuple(map(as_owned, request["side"]["pokemon"])) for seat, request in self.sim.requests.items()
-        }
+        self.tracker = Tracker()
+        self._viewer = Viewer(self.tracker, self.sim.requests)
         if len(inputs) > _OPENING_LINES:
             self.sim.close()
             self.sim = worker.open(inputs)
-        self.tracker = Tracker()
         self._catch_up(0)
 
     def _catch_up(self, position: int) -> None:
         self.tracker.read(self.sim.log[position:])
-        self._viewer = Viewer(self.tracker, self.sim.requests, self._first)
+        self._viewer.move_on(self.sim.requests)
 
     @property
     def turn(self) -> int:
@@ -70,7 +68,7 @@ class Battle:
     def refusal(self, view: View, commands: Sequence[str]) -> View | None:
         """The corrected view if a hidden effect forbids the last of a seat's attempts."""
         active = self.sim.requests[view.seat].get("active")
-        if not active or not any(doubt in active[0] for doubt in _DOUBTS):
+        if not active or _DOUBTS.isdisjoint(active[0]):
             return None
         request = self.sim.check(view.seat, commands)
         return (

@@ -1,7 +1,7 @@
 """Every legal choice of a seat, from its request."""
 
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Collection, Sequence
+from functools import cache, lru_cache
 
 from pokecoord_rl.sim.worker import Request
 from pokecoord_rl.types.position import Option, Target
@@ -29,12 +29,17 @@ def move_options(seat: str, move: str, aim: str | None, present: frozenset[Targe
     return tuple(Option(f"move {move} {place[target]}{suffix}", "move", move, target, tera) for target in targets)
 
 
+@cache
+def _bringing_in(member: int, reviving: bool) -> Option:
+    return Option(f"switch {member + 1}", "revive" if reviving else "switch", member=member)
+
+
 def list_options(seat: str, request: Request, present: Collection[Target]) -> tuple[Option, ...]:
     """Moves, then switches, then the moves again with Tera. `present` names the occupied places."""
     team = request["side"]["pokemon"]
     reviving = "forceSwitch" in request and team[0]["reviving"]
     switches = [
-        Option(f"switch {n + 1}", "revive" if reviving else "switch", member=n)
+        _bringing_in(n, reviving)
         for n, member in enumerate(team)
         if member["condition"].endswith("fnt") == reviving and (n or reviving)
     ]
@@ -42,11 +47,18 @@ def list_options(seat: str, request: Request, present: Collection[Target]) -> tu
         return tuple(switches) or (Option("pass", "switch"),)
     if team[0]["commanding"] or team[0]["condition"].endswith("fnt"):
         return (Option("pass", "switch"),)
-    active, occupied = request["active"][0], frozenset(present)
+    active = request["active"][0]
+    usable = tuple([(slot["id"], slot.get("target")) for slot in active["moves"] if not slot.get("disabled")])
+    plain, with_tera = _moves(seat, usable, frozenset(present))
+    return (*plain, *(() if active.get("trapped") else switches), *(with_tera if active.get("canTerastallize") else ()))
 
-    def moves(tera: bool) -> list[Option]:
-        usable = (slot for slot in active["moves"] if not slot.get("disabled"))
-        return [o for slot in usable for o in move_options(seat, slot["id"], slot.get("target"), occupied, tera)]
 
-    with_tera = moves(True) if active.get("canTerastallize") else []
-    return (*moves(False), *([] if active.get("trapped") else switches), *with_tera)
+@lru_cache(maxsize=1024)
+def _moves(
+    seat: str, usable: tuple[tuple[str, str | None], ...], present: frozenset[Target]
+) -> tuple[Sequence[Option], ...]:
+    """Without Tera, and with it."""
+    return tuple(
+        [option for move, aim in usable for option in move_options(seat, move, aim, present, tera)]
+        for tera in (False, True)
+    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.damage import SPREAD, Estimate, boosted, is_harmless, move_type, struck
-from pokecoord_rl.types.position import Option, Pokemon, Target, View
+from pokecoord_rl.types.position import FOE_PLACES, Option, Pokemon, Target, View
 
 _UNSEEN_FOE = Pokemon("", "", 84, (), 1, 1, "", {"hp": 280, "def": 195, "spd": 195}, (), None, None, None, False)
 _VARIABLE_POWER = 60
@@ -39,6 +39,8 @@ def _by_place(view: View, option: Option, user: Pokemon, ally: Pokemon | None) -
     move = dex.move(option.move)
     if is_harmless(option):
         return {}
+    if option.target in FOE_PLACES:  # most options, and bots weigh thousands a second
+        return {option.target: _damage(view, user, move, view.at(option.target) or _UNSEEN_FOE, option.tera)}
     places = struck(view, option)
     # An attack without a target picks one foe at random.
     share = 1 if len(places) < 2 else 1 / len(places) if option.target == "none" else 0.75

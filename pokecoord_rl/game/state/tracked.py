@@ -23,6 +23,12 @@ def parse_details(details: str) -> tuple[str, int, str | None]:
     return species, level, next((part[5:] for part in rest if part.startswith("tera:")), None)
 
 
+@lru_cache(maxsize=4096)
+def _types_of(species: str) -> tuple[PokemonType, PokemonType | None]:
+    first, *second = map(PokemonType.from_name, dex.species(species)["types"])
+    return first, second[0] if second else None
+
+
 class Tracked(PokeEnvPokemon):
     """poke-env follows HP, status, types, boosts and Tera. Added here is what it drops or guesses."""
 
@@ -44,6 +50,10 @@ class Tracked(PokeEnvPokemon):
         self.has_acted = self.roosting = False
         self.last_pick, self.guarded_in = "", -1
         """Since it came in: the move that it last picked, and the last turn in which its Protect worked."""
+
+    def _update_from_pokedex(self, species: str, store_species: bool = True) -> None:
+        """Only the types. poke-env would also work out all that the species can learn, and guess its ability."""
+        self._type_1, self._type_2 = _types_of(species)
 
     @property
     def shown_ability(self) -> str | None:
@@ -96,9 +106,8 @@ class Tracked(PokeEnvPokemon):
         self.gained_ability = other.shown_ability or ""
 
     def leave(self) -> None:
-        hp = self._current_hp
-        self.switch_out({})
-        self._current_hp = hp  # poke-env adds a guess at Regenerator
+        self.clear_boosts()
+        self._temporary_types = []
         if self.forme != self.lasting_forme:
             self.change_forme(self.lasting_forme, lasting=False)
         self.copied = self.gained_ability = None

@@ -1,8 +1,8 @@
 """What one seat knows: the public log, its own request and, with enough sight, its partner's team."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import WEATHER
@@ -59,51 +59,88 @@ def _move_ids(*listed: str) -> tuple[str, ...]:
     return tuple(move if move == "conversion2" else move.rstrip("0123456789") for move in listed)
 
 
-def as_owned(member: Mapping[str, Any], tracked: Tracked | None = None, turn: int = 0) -> Pokemon:
-    """A Pokémon from a request. `tracked` is what stands in its place, which under Illusion is another."""
-    name = member["ident"][4:]
+def _as_owned(member: Mapping[str, Any]) -> Pokemon:
+    """A Pokémon from a request."""
     species, level, _ = parse_details(member["details"])
     amount, _, status = member["condition"].partition(" ")
     hp, _, full = amount.partition("/")
     stats = member["stats"] | {"hp": int(full or dex.usual_stats(species, level)["hp"])}
     tera = member["terastallized"]
     types = (tera,) if tera and tera != "Stellar" else tuple(dex.species(species)["types"])
-    if tracked and tracked.name == name:
+    return Pokemon(
+        member["ident"][4:], species, level, types, int(hp), stats["hp"], status, stats, _move_ids(*member["moves"]),
+        member["ability"], member["item"], member["teraType"], bool(tera),
+    )  # fmt: skip
+
+
+def _in_front(owned: Pokemon, tracked: Tracked, turn: int) -> Pokemon:
+    """`tracked` is what stands in its place, which under Illusion is another."""
+    name, species, level, types, hp, max_hp, status, stats = owned[:8]
+    if tracked.name == name:
         species, types = tracked.forme, tracked.type_names
         if tracked.copied:
-            stats = dex.usual_stats(tracked.copied, level) | {"hp": stats["hp"]}
-    moves = _move_ids(*member["moves"])
-    pokemon = Pokemon(
-        name, species, level, types, int(hp), stats["hp"], status, stats, moves, member["ability"], member["item"],
-        member["teraType"], bool(tera), *(_on_field(tracked, turn) if tracked else ()),
-    )  # fmt: skip
-    if tracked and tracked.name != name:
+            stats = dex.usual_stats(tracked.copied, level) | {"hp": max_hp}
+    pokemon = Pokemon._make(
+        (name, species, level, types, hp, max_hp, status, stats, *owned[8:13], *_on_field(tracked, turn))
+    )
+    if tracked.name != name:
         return pokemon._replace(effects=(*pokemon.effects, f"disguised as {tracked.forme}"))
     return pokemon
 
 
-class Viewer:
-    """Builds the views of one moment, sharing what the seats have in common."""
+class _Outlook(NamedTuple):
+    side: int
+    around: Mapping[Target, str]
+    seen: Mapping[Target, str]
+    """Both give seats by place: all the others, and the foes in sight."""
+    known: tuple[str, ...]
+    """The seats whose whole teams it knows."""
 
-    def __init__(
-        self, tracker: Tracker, requests: Mapping[str, Request], first: Mapping[str, tuple[Pokemon, ...]]
-    ) -> None:
-        self._tracker, self._requests, self._first = tracker, requests, first
+
+@cache
+def _outlook(seat: str, sight: Sight) -> _Outlook:
+    side, partner = side_of(seat), PARTNER[seat]
+    foes = dict(zip(FOE_PLACES, SIDES[1 - side], strict=True))
+    limits = {"split": (FOE_PLACES[place_of(seat)],), "blind": () if place_of(seat) else FOE_PLACES}
+    seen = {place: foes[place] for place in limits.get(sight, FOE_PLACES)}
+    return _Outlook(side, {**foes, "partner": partner}, seen, (seat,) if sight == "field" else (seat, partner))
+
+
+class Viewer:
+    """Builds a battle's views. Seats share what they have in common, and moments what has not changed."""
+
+    def __init__(self, tracker: Tracker, opening: Mapping[str, Request]) -> None:
+        self._tracker = tracker
+        self._owned: dict[str, tuple[Mapping[str, Any], Pokemon]] = {}
+        self._first = {seat: tuple(map(self._own, request["side"]["pokemon"])) for seat, request in opening.items()}
+        self.move_on(opening)
+
+    def move_on(self, requests: Mapping[str, Request]) -> None:
+        """To the moment that the tracker has reached."""
+        self._requests, self._log = requests, tuple(self._tracker.lines)
         self._teams: dict[tuple[str, bool], Team] = {}
-        self._log = tuple(tracker.lines)
+
+    def _own(self, member: Mapping[str, Any]) -> Pokemon:
+        known = self._owned.get(member["ident"])
+        if known is None or known[0] != member:
+            known = self._owned[member["ident"]] = member, _as_owned(member)
+        return known[1]
 
     def _team(self, seat: str, private: bool) -> Team:
-        if (seat, private) not in self._teams:
-            tracker, standing = self._tracker, self._tracker.active[seat]
-            if private:
-                first, *bench = self._requests[seat]["side"]["pokemon"]
-                members = (as_owned(first, standing, tracker.turn), *map(as_owned, bench))
-            else:
-                others = (other for other in tracker.teams[seat].values() if other is not standing)
-                members = tuple(_as_seen(each, each is standing, tracker.turn) for each in (standing, *others))
-            active = members[0] if members[0].hp else None
-            self._teams[seat, private] = Team(members, tracker.left[seat], seat in tracker.tera_used, active)
-        return self._teams[seat, private]
+        if team := self._teams.get((seat, private)):
+            return team
+        tracker, standing = self._tracker, self._tracker.active[seat]
+        if private:
+            front, *bench = map(self._own, self._requests[seat]["side"]["pokemon"])
+            front = _in_front(front, standing, tracker.turn)
+        else:
+            front = _as_seen(standing, True, tracker.turn)
+            bench = [
+                _as_seen(each, False, tracker.turn) for each in tracker.teams[seat].values() if each is not standing
+            ]
+        team = Team((front, *bench), tracker.left[seat], seat in tracker.tera_used, front if front.hp else None)
+        self._teams[seat, private] = team
+        return team
 
     def _effects(self, conditions: Mapping[str, Condition], known: Sequence[str]) -> tuple[Effect, ...]:
         effects = []
@@ -119,20 +156,15 @@ class Viewer:
         return tuple(effects)
 
     def view(self, seat: str, sight: Sight) -> View:
-        tracker, side, partner, request = self._tracker, side_of(seat), PARTNER[seat], self._requests[seat]
-        places: dict[Target, str] = {"left": SIDES[1 - side][0], "right": SIDES[1 - side][1]}
-        limits = {"split": (FOE_PLACES[place_of(seat)],), "blind": () if place_of(seat) else FOE_PLACES}
-        seen = {place: places[place] for place in limits.get(sight, FOE_PLACES)}
-        shares = sight != "field"
-        known = (seat, partner) if shares else (seat,)
-        around: dict[Target, str] = {**places, "partner": partner}
-        present = tuple(place for place, holder in around.items() if tracker.active[holder].current_hp)
+        tracker, partner, request = self._tracker, PARTNER[seat], self._requests[seat]
+        side, around, seen, known = _outlook(seat, sight)
+        present = tuple([place for place, holder in around.items() if tracker.active[holder].current_hp])
         return View(
             seat=seat,
             sight=sight,
             turn=tracker.turn,
             own=self._team(seat, True),
-            partner=self._team(partner, shares),
+            partner=self._team(partner, partner in known),
             foes={place: self._team(foe, False) for place, foe in seen.items()},
             present=present,
             field=self._effects(tracker.field, known),
@@ -141,10 +173,10 @@ class Viewer:
             request=request,
             options=list_options(seat, request, present),
             first_own=self._first[seat],
-            first_partner=self._first[partner] if shares else (),
+            first_partner=self._first[partner] if partner in known else (),
             log=self._log,
             recent=tracker.turn_starts[-1 if "forceSwitch" in request or not tracker.turn else -2],
             pending=tuple(
-                each for each, setter in tracker.pending.items() if setter in (seat, partner, *seen.values())
+                [each for each, setter in tracker.pending.items() if setter in (seat, partner, *seen.values())]
             ),
         )
