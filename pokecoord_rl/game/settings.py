@@ -11,8 +11,8 @@ Hints = Literal["none", "types", "damage", "tactics"]
 Wording = Literal["full", "facts", "brief", "compact"]
 Memory = Literal["turn", "battle"]
 
-PromptVersion = Literal[1, 2]
-PROMPT_VERSION: PromptVersion = 2
+PromptVersion = Literal[1, 2, 3]
+PROMPT_VERSION: PromptVersion = 3
 """The newest. Any change to the text that a seat reads is a new version, and the old ones stay."""
 MAX_TURNS = 100
 MAX_REPLY_CHARACTERS = 1_000_000

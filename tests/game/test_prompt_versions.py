@@ -1,4 +1,4 @@
-"""What prompt version 2 tells a seat, and that version 1 stays as it was."""
+"""What the newest prompt version tells a seat, and that the older ones stay as they were."""
 
 import re
 from hashlib import sha256
@@ -7,7 +7,9 @@ import pytest
 
 from pokecoord_rl import BattleEnv
 from pokecoord_rl.game.battle import Battle
+from pokecoord_rl.game.prompts.full.descriptions import describe, move_text
 from pokecoord_rl.game.prompts.full.position import event_lines, state_text
+from pokecoord_rl.game.state import dex
 from tests.game.playing import asked, moments, mon, opening, play, prompt_of, random_opening, talk_state, text_of
 from tests.game.test_narration import RAW
 
@@ -26,8 +28,20 @@ def digest(worker, **style):
     return texts.hexdigest()[:16]
 
 
-def test_version_1_is_the_released_text(worker):
-    assert digest(worker, prompt_version=1) == "a2743ba35b65b7ee"
+@pytest.mark.parametrize(("version", "released"), [(1, "a2743ba35b65b7ee"), (2, "dbec7c291e729dc9")])
+def test_an_older_version_is_the_released_text(worker, version, released):
+    assert digest(worker, prompt_version=version) == released
+
+
+def test_an_abridged_description_keeps_every_number_and_name():
+    tables = dex.showdown_tables()
+    names = {entry["name"] for table in ("moves", "abilities", "items") for entry in tables[table].values()}
+    pairs = [[move_text(id, version) for version in (2, 3)] for id in tables["moves"]]
+    pairs += [[describe(table, id, v) for v in (2, 3)] for table in ("abilities", "items") for id in tables[table]]
+    for whole, abridged in pairs:
+        assert re.findall(r"[\d/.]*\d[%x]?", whole) == re.findall(r"[\d/.]*\d[%x]?", abridged)
+        assert all(name in abridged for name in names if name in whole), abridged
+    assert sum(len(abridged) for _, abridged in pairs) < 0.95 * sum(len(whole) for whole, _ in pairs)
 
 
 def test_every_mode_and_seat_reads_the_same_descriptions_first(worker):
@@ -42,8 +56,8 @@ def test_every_mode_and_seat_reads_the_same_descriptions_first(worker):
     ("teams", "told"),
     [
         ({"p3": [mon("Mew", "tackle,ember", item="choiceband")]}, "Ally Mew is locked into Tackle by its item."),
-        ({"p2": [mon("Mew", "icywind", level=5)]}, "- Icy Wind (Ice special 55, 95% accurate): 100% chance to lower"),
-        ({"p2": [mon("Gyarados", ability="intimidate")]}, "- Ability Intimidate: On switch-in"),
+        ({"p2": [mon("Mew", "icywind", level=5)]}, "Icy Wind (Ice special 55, 95% accurate): 100% to lower"),
+        ({"p2": [mon("Gyarados", ability="intimidate")]}, "Ability Intimidate: On switch-in"),
         ({"p2": [mon("Mew", "futuresight")]}, "Future Sight strikes your Pokémon at the end of turn 3."),
         ({"p4": [mon("Mew", "wish")]}, "Wish heals the right foe at the end of turn 2."),
         ({"p2": [mon("Iron Moth", ability="quarkdrive", item="boosterenergy")]}, ", Quark Drive on its SpA, "),

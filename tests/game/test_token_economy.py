@@ -66,5 +66,5 @@ def test_a_talkative_battle_is_cheap_and_mostly_cached(worker, tokenizer, battle
     counts = [token_counts(tokenizer, talkative_replies(worker, seed), rules) for seed in range(battles)]
     read, new = (sum(column) / battles for column in zip(*counts, strict=True))
     print(f"{read:.0f} prompt tokens a battle, {new:.0f} new to a prefix cache: {read / new:.2f} times fewer")
-    assert read <= 97_000
+    assert read <= 92_000
     assert new <= read / 5

@@ -53,7 +53,7 @@ def test_a_study_plays_the_same_battles_and_gives_the_same_summary():
     assert Path("again/battles.jsonl").read_bytes() == Path("bots/battles.jsonl").read_bytes()
     released = read_json(Path("bots/summary.json"))
     del released["results"][2]["metrics"]["followed_requests"]  # it rested on one swapped message that is now not read
-    assert (released["settings"].pop("prompt_version"), summary["settings"]["prompt_version"]) == (1, 2)
+    assert (released["settings"].pop("prompt_version"), summary["settings"]["prompt_version"]) == (1, 3)
     assert flat(with_keys_of(released, summary)) == pytest.approx(flat(released))
 
 
@@ -146,5 +146,5 @@ def test_replies_that_the_grammar_now_reads_otherwise_replay_and_warm_start_as_t
 def test_what_was_begun_in_prompt_version_1_goes_on_in_it():
     assert run_study(BOTS.model_copy(update={"battles": 6}), "bots", progress=False)["settings"]["prompt_version"] == 1
     new = run_study(Study(team="hf:run/checkpoint-1", teams="teams.txt", battles=2), "new", progress=False)["settings"]
-    assert (new["prompt_version"], new["team"]["prompt_version"]) == (2, 1)
+    assert (new["prompt_version"], new["team"]["prompt_version"]) == (3, 1)
     assert RunFolder("run").recipe().game.style.prompt_version == 1

@@ -71,7 +71,7 @@ def _full_message(obs: Observation, style: Style, past: Conversation, current: C
         if style.prompt_version > 1 and not past:
             opening = "\n".join([opening, *insights.last_talk(view, obs.last_talk)])
     else:
-        opening = "" if last.seat == view.seat else handover_text(view)
+        opening = "" if last.seat == view.seat else handover_text(view, style.prompt_version)
     news = obs.heard[last.heard if last and last.seat == view.seat else 0 :]
     # A notice may be of a refusal, which changes the options.
     again = not opening and not obs.notice

@@ -57,10 +57,7 @@ def name_of(table: str, id: str) -> str:
     return showdown_tables()[table].get(id, {"name": id})["name"]
 
 
-def describe(table: str, id: str) -> str:
-    return f"{name_of(table, id)}: {showdown_tables()[table][id]['text']}"
-
-
+@lru_cache(maxsize=8192)
 def species(name: str, missing_ok: bool = False) -> dict[str, Any]:
     return GEN.pokedex.get(to_id(name), {}) if missing_ok else GEN.pokedex[to_id(name)]
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pokecoord_rl.game.prompts.full.sheet import descriptions
+from pokecoord_rl.game.prompts.full.descriptions import descriptions, listed
 from pokecoord_rl.game.prompts.quoting import quoted
+from pokecoord_rl.game.settings import PromptVersion
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import effect_name
 from pokecoord_rl.game.state.speed import likely_speed
@@ -51,15 +52,20 @@ def _move_order(view: View) -> Iterator[str]:
         yield f"Likely order, priority aside: {', '.join(order)}."
 
 
-def _revealed(view: View) -> Iterator[str]:
+def _revealed(view: View, version: PromptVersion) -> Iterator[str]:
     """What the others on the field have, unless the sheet describes it."""
-    on_sheet = {name for pokemon in (*view.first_own, *view.first_partner) for name in descriptions(pokemon)}
+    on_sheet = {name for pokemon in (*view.first_own, *view.first_partner) for name in descriptions(pokemon, version)}
     others = (pokemon for name, pokemon in _on_field(view).items() if not name.startswith("your"))
-    new = {name: text for pokemon in others for name, text in descriptions(pokemon).items() if name not in on_sheet}
-    return (f"- {text}" for text in new.values())
+    new = {
+        name: text
+        for pokemon in others
+        for name, text in descriptions(pokemon, version).items()
+        if name not in on_sheet
+    }
+    return (listed(text, version) for text in new.values())
 
 
-def lines(view: View) -> Iterator[str]:
+def lines(view: View, version: PromptVersion) -> Iterator[str]:
     for name, pokemon in _on_field(view).items():
         if pokemon.choice_lock:
             yield f"{name[0].upper()}{name[1:]} is locked into {dex.move(pokemon.choice_lock).name} by its item."
@@ -68,7 +74,7 @@ def lines(view: View) -> Iterator[str]:
         target = ours.get(seat) or f"the {FOE_PLACES[place_of(seat)]} foe"
         yield f"{move} {'heals' if move == 'Wish' else 'strikes'} {target} at the end of turn {turn}."
     yield from _move_order(view)
-    if revealed := list(_revealed(view)):
+    if revealed := list(_revealed(view, version)):
         yield from ("Revealed on the field:", *revealed)
 
 

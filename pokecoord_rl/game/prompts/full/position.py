@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from pokecoord_rl.game.prompts.full import insights
+from pokecoord_rl.game.prompts.full.descriptions import describe, move_text
 from pokecoord_rl.game.prompts.full.first_events import narrate
-from pokecoord_rl.game.prompts.full.sheet import move_text, names
+from pokecoord_rl.game.prompts.full.sheet import names
 from pokecoord_rl.game.prompts.labels import full_damage, full_name
 from pokecoord_rl.game.settings import Hints, PromptVersion
 from pokecoord_rl.game.state import dex
@@ -62,17 +63,17 @@ def _effects_line(title: str, effects: Sequence[Effect]) -> Iterator[str]:
         yield f"{title}: {', '.join(map(one, effects))}."
 
 
-def _own_news(view: View) -> Iterator[str]:
+def _own_news(view: View, version: PromptVersion) -> Iterator[str]:
     """Descriptions of what the seat has gained since the sheet, and moves that are short of PP or disabled."""
     me = view.me
     first = next(pokemon for pokemon in view.first_own if pokemon.name == me.name)
     if not me.hp:
         return
     if me.ability and me.ability != first.ability:
-        yield dex.describe("abilities", me.ability)
+        yield describe("abilities", me.ability, version)
     if me.item and me.item != first.item:
-        yield dex.describe("items", me.item)
-    yield from (move_text(move) for move in me.moves if move not in first.moves)
+        yield describe("items", me.item, version)
+    yield from (move_text(move, version) for move in me.moves if move not in first.moves)
     slots = view.request["active"][0]["moves"] if "active" in view.request else []
     notes = [
         f"{slot['move']} {'unusable' if slot['disabled'] else str(slot['pp']) + ' PP'}"
@@ -95,7 +96,7 @@ def state_text(view: View, hints: Hints, since: int, version: PromptVersion) -> 
     attacks = partner_attacks(view, SIMULATED, with_tera=True) if guides else {}
     view = insights.in_english(view) if version > 1 else view
     lines = [f"Turn {view.turn}.", *(["Recent events:", *events, ""] if events else [])]
-    lines += [_team_line("You", view.own, view.first_own), *_own_news(view)]
+    lines += [_team_line("You", view.own, view.first_own), *_own_news(view, version)]
     lines.append(_team_line("Partner", view.partner, view.first_partner))
     lines += [_team_line(f"{place.title()} foe", team, ()) for place, team in view.foes.items()]
     if view.hidden_places:
@@ -103,14 +104,14 @@ def state_text(view: View, hints: Hints, since: int, version: PromptVersion) -> 
     lines += [*_effects_line("Field", view.field), *_effects_line("Your side", view.own_side)]
     lines += _effects_line("Foes' side", view.foe_side)
     if version > 1:
-        lines += insights.lines(view)
+        lines += insights.lines(view, version)
     if attacks:
         estimates = (f"{full_name(view, option, '')} ({full_damage(dealt)})" for option, dealt in attacks.items())
         lines.append(f"Your partner's attacks: {'; '.join(estimates)}.")
     return "\n".join(lines)
 
 
-def handover_text(view: View) -> str:
+def handover_text(view: View, version: PromptVersion) -> str:
     """For the second question to one mind, which has just read the state from its other seat."""
     intro = f"From here, 'you' is the player of {view.me.species} and 'your partner' the other one."
-    return "\n".join([intro, *_own_news(view)])
+    return "\n".join([intro, *_own_news(view, version)])
