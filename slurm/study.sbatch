@@ -28,9 +28,12 @@ for word; do
         if [[ ! ${served[$word]:-} ]]; then
             ((${#server_urls[@]} < ${#nodes[@]})) || fail "Each vllm: model needs a node. Raise sbatch's --nodes."
             export VLLM_API_KEY=${VLLM_API_KEY:-$(new_key)}
-            serving=$(pokecoord setup --vllm-flags "${word#vllm:}")
+            # The study plays on the first node, so that one serves last, and then leaves room for hf: players.
+            node=$((${#nodes[@]} - 1 - ${#server_urls[@]})) setup=(setup --vllm-flags "${word#vllm:}")
+            ((node)) || setup+=(--shares-cards)
+            serving=$(pokecoord "${setup[@]}" -- "$@")
             read -ra vllm_flags <<<"$serving"
-            start_server "${nodes[${#server_urls[@]}]}" "${word#vllm:}" "${vllm_flags[@]}"
+            start_server "${nodes[node]}" "${word#vllm:}" "${vllm_flags[@]}"
             export POKECOORD_JOB_SERVERS=${server_urls[*]}
             served[$word]=openai:${word#vllm:}@${server_urls[-1]}/v1
         fi

@@ -35,7 +35,8 @@ machines=$((${#nodes[@]} - vllm_nodes))
 [[ $vllm_gpus =~ ^(|0|[1-9][0-9]*)$ ]] || fail "--vllm-gpus takes a number, not $vllm_gpus."
 [[ ! $vllm_gpus ]] || overrides+=(--vllm.start true)
 
-facts=$(pokecoord train --for-job --config "$recipe" "${overrides[@]}")
+# A server on another node takes the requests of all ranks.
+facts=$(WORLD_SIZE=$((machines * gpus_per_node)) pokecoord train --for-job --config "$recipe" "${overrides[@]}")
 fact() {
     sed -n "s/^$1=//p" <<<"$facts"
 }

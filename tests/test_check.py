@@ -47,7 +47,16 @@ def closed_port():
 def test_a_recipe_that_can_run_passes_with_its_figures_and_leaves_nothing(model, tmp_path):
     code, output = check(tiny_recipe(model, tmp_path / "run", batch_tokens=512), tmp_path)
     assert code == 0, output
-    for subject in ("Node", "Kernels", "Sampler gap", "Peak memory", "Invalid replies", "Sampling", "Time"):
+    for subject in (
+        "Node",
+        "Kernels",
+        "Sampler gap",
+        "Peak memory",
+        "Invalid replies",
+        "Sampling",
+        "Bottleneck",
+        "Time",
+    ):
         assert f" {subject}: " in output
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
 

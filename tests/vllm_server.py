@@ -34,6 +34,8 @@ def parse_flags(words):
     parser.add_argument("--max-lora-rank", type=int, default=16, choices=[1, 8, 16, 32, 64, 128, 256, 320, 512])
     for flag in ("--port", "--tensor-parallel-size", "--max-loras", "--max-cpu-loras", "--max-model-len"):
         parser.add_argument(flag, type=int, default=0)
+    parser.add_argument("--max-num-seqs", type=int)
+    parser.add_argument("--enable-mamba-shared-prefix-checkpoint", action="store_true")
     for flag in ("--dtype", "--prefix-match-unit", "--gpu-memory-utilization", "--reasoning-parser"):
         parser.add_argument(flag)
     for flag in ("--enable-lora", "--enable-prefix-caching", "--language-model-only"):

@@ -21,7 +21,7 @@ reward: {win: 1, value_model: builtin, invalid_reply: -0.05}
 num_generations: 6
 
 max_steps: 400
-draws_per_step: 2
+draws_per_step: 16  # times steps_per_batch and num_generations: 192 replies under way at once
 steps_per_batch: 2
 learning_rate: 2e-5
 beta: 0.002

@@ -40,6 +40,12 @@ def patience() -> int:
     return whole_number("POKECOORD_VLLM_SECONDS", 1800)
 
 
+def _quiet_defaults() -> dict[str, str]:
+    """vLLM would report its use to its makers, and FlashInfer would build in the home folder whatever XDG says."""
+    cache = os.environ.get("XDG_CACHE_HOME")
+    return {"VLLM_NO_USAGE_STATS": "1"} | ({"FLASHINFER_WORKSPACE_BASE": cache} if cache else {})
+
+
 class VllmProcess:
     def __init__(self, model: str, flags: Sequence[str], cards: Sequence[str], log: Path) -> None:
         with socket.create_server((_HOST, 0)) as spare:
@@ -48,7 +54,8 @@ class VllmProcess:
         self._command = [*_GUARDED, find_vllm(), "serve", model, "--host", _HOST, "--port", str(self._port), *flags]
         self._command += ["--tensor-parallel-size", str(len(cards) or 1)]
         self._command += shlex.split(os.environ.get("POKECOORD_VLLM_FLAGS", ""))
-        self._environment = {key: text for key, text in os.environ.items() if not key.startswith(_OF_THE_LAUNCHER)}
+        self._environment = _quiet_defaults()
+        self._environment |= {key: text for key, text in os.environ.items() if not key.startswith(_OF_THE_LAUNCHER)}
         self._environment |= {"VLLM_API_KEY": self.key, "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1"}
         self._environment |= {"CUDA_VISIBLE_DEVICES": ",".join(cards)} if cards else {}
         self._stopping, self._changing = False, threading.Lock()

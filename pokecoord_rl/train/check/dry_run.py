@@ -25,6 +25,7 @@ from pokecoord_rl.rl.rows import Sample, bucket, build_rows
 from pokecoord_rl.rollout.concurrency import together
 from pokecoord_rl.train.check.findings import DryRun
 from pokecoord_rl.train.check.footprint import Hardware, memory, traffic
+from pokecoord_rl.train.check.pace import replies_at_once
 from pokecoord_rl.train.nano import nano
 from pokecoord_rl.train.nano.settings import NANO
 from pokecoord_rl.train.run.recipe import Recipe
@@ -103,6 +104,7 @@ def estimate(recipe: Recipe, collector: RolloutCollector, hardware: Hardware) ->
     figures = {
         "tokens in a prompt, mean": fmean(len(sample.tokens.prompt) for sample in samples),
         "tokens in the largest pass, at worst": pass_tokens,
+        "replies under way at once": replies_at_once(recipe),
         "calls a step": len(samples) * scale,
         "tokens sampled a step": len(samples) * longest * scale,
         "tokens through the trainer a step": sum(len(row.ids) for row in rows) * scale,

@@ -2,6 +2,8 @@
 
 import subprocess
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from pokecoord_rl.base.errors import PokecoordError
@@ -9,11 +11,14 @@ from pokecoord_rl.base.gpus import installed_cards
 from pokecoord_rl.inference import checkpoints
 from pokecoord_rl.inference.vllm.client import VllmServer
 from pokecoord_rl.inference.vllm.process import find_vllm
+from pokecoord_rl.inference.vllm.room import recurrent_layers
 from pokecoord_rl.sim.install import SHOWDOWN_VERSION, find_node, install
 from pokecoord_rl.train.check.findings import Finding, attempt
 
 _LEAST_DRIVERS = {12: 525, 13: 580}
 """By CUDA's major version."""
+_HOPPER, _REFUSED_TRITON = 9, ("3.4", "3.7.1")
+"""From the first of these and below the second, flash-linear-attention raises in the backward pass."""
 _TELL_CUDA = "import torch; print(torch.version.cuda or '')"
 
 
@@ -66,10 +71,24 @@ def vllm_program() -> Finding:
 def kernels(model: str) -> Iterator[Finding]:
     from pokecoord_rl.inference.local.recurrent import fallback_notice
 
-    config = checkpoints.read_config(model)
-    if "linear_attention" in config.get("text_config", config).get("layer_types", ()):
+    if recurrent_layers(model):
         notice = fallback_notice()
         yield Finding("Kernels", notice, "warning") if notice else Finding("Kernels", "The fast ones are installed")
+
+
+def triton(model: str) -> Iterator[Finding]:
+    """Only training is refused, and tilelang takes Triton's place if it is there."""
+    import torch
+    from torch.torch_version import TorchVersion
+
+    on_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability()[0] == _HOPPER
+    if on_hopper and recurrent_layers(model) and find_spec("fla") and find_spec("triton") and not find_spec("tilelang"):
+        (first, mended), found = _REFUSED_TRITON, TorchVersion(import_module("triton").__version__)
+        if found >= first and found < mended:
+            remedy = f"Install triton>={mended} and the torch that goes with it, as slurm/install.sh does."
+            yield Finding(
+                "Triton", f"flash-linear-attention cannot train on this card with {found}. {remedy}", "failed"
+            )
 
 
 def training_server(url: str, base: str) -> Finding:

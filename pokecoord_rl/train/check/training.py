@@ -1,7 +1,6 @@
-"""Checks a training recipe by two real steps in a scratch folder: one on its own play, and one at the worst length."""
+"""Checks a training recipe by three steps in a scratch folder: two on its own play, and one at the worst length."""
 
 import math
-import os
 import resource
 import shutil
 import sys
@@ -22,7 +21,7 @@ from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.rl.settings import Starts
 from pokecoord_rl.rollout.loop import Lineup
-from pokecoord_rl.train.check import machine
+from pokecoord_rl.train.check import machine, pace
 from pokecoord_rl.train.check.findings import Finding, attempt
 from pokecoord_rl.train.check.turns import TURNS, Trial, first_turns, invalid_replies, sampling_speed, turns_a_battle
 from pokecoord_rl.train.nano.settings import NANO
@@ -32,6 +31,8 @@ from pokecoord_rl.train.run.recipe import Recipe, load_recipe
 
 _FORKING = ("turn", "call", "message")
 _MOST_BATTLES = 8
+_STEPS, _TIMED, _WORST = 3, 1, 2
+"""The first step is not timed, since kernels compile in it."""
 
 
 def quick_checks(recipe: Recipe) -> Iterator[Finding]:
@@ -45,7 +46,9 @@ def quick_checks(recipe: Recipe) -> Iterator[Finding]:
     yield machine.torch_driver()
     if recipe.model != NANO:
         yield (found := machine.weights(recipe.model))
-        yield from machine.kernels(recipe.model) if found.verdict == "ok" else ()
+        if found.verdict == "ok":
+            yield from machine.kernels(recipe.model)
+            yield from machine.triton(recipe.model)
     if recipe.trainer.vllm.starts_own:
         yield machine.vllm_program()
     base = checkpoints.base_of(recipe.model) or recipe.model
@@ -62,8 +65,8 @@ def _shortened(recipe: Recipe, home: str) -> Recipe:
         "starts": starts if starts and starts.share == 1 else Starts(script="all-round", turns=TURNS, share=1),
         "vllm.max_staleness": 0,
     }
-    fixed = {"warm_start": None, "max_steps": 2, "steps_per_batch": 1, "save_steps": 2, "skip_equal_groups": False}
-    return load_recipe(recipe.model_dump(), changes | fixed | {"keep_episodes_mb": 0})
+    fixed = {"warm_start": None, "max_steps": _STEPS, "steps_per_batch": 1, "save_steps": _STEPS}
+    return load_recipe(recipe.model_dump(), changes | fixed | {"skip_equal_groups": False, "keep_episodes_mb": 0})
 
 
 def _evaluation_trial(recipe: Recipe, collector: RolloutCollector, model: Model) -> Trial:
@@ -83,32 +86,10 @@ def _peak_memory() -> str:
     return f"{resident / 1e9:.1f} GB of main memory"
 
 
-def _hours(
-    recipe: Recipe, short: Recipe, step: dict[str, Any], evaluation: Trial, turns: float, needed: float
-) -> Finding:
-    """`needed` is the share of the trial's calls that the run will need."""
-    ranks = int(os.environ.get("WORLD_SIZE", 1))
-    starts, tried = recipe.groups.starts, short.groups.starts.turns if short.groups.starts else TURNS
-    played = turns if starts is None else starts.share * starts.turns + (1 - starts.share) * turns
-    overlap = recipe.trainer.vllm.in_use and recipe.trainer.vllm.max_staleness >= 2 * recipe.trainer.steps_per_batch - 1
-    phases = step["time/play"], step["time/train"]
-    training = recipe.max_steps * (max(phases) if overlap else sum(phases)) * played / tried / 3600
-    battles = recipe.evaluation.battles_per_checkpoint * recipe.evaluation.inline
-    evaluating = (
-        battles * (1 - -recipe.max_steps // recipe.save_steps) * turns * evaluation.seconds_a_turn / ranks / 3600
-    )
-    training, evaluating = needed * training, needed * evaluating
-    return Finding(
-        "Time",
-        f"About {training + evaluating:.2g} hours: {training:.2g} of GRPO and {evaluating:.2g} of evaluation"
-        f"{', plus the warm start' * bool(recipe.warm_start)}. That is rough, since a trial's batches are small",
-    )
-
-
 def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
     """Runs on every rank."""
     import torch
-    from accelerate.utils import broadcast_object_list
+    from accelerate.utils import broadcast_object_list, gather_object
     from transformers import PrinterCallback, TrainerCallback
 
     from pokecoord_rl.train.check import dry_run
@@ -129,13 +110,20 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
         stages.load_players(collector)
         worst, worst_tokens = dry_run.worst_case(short, collector)
 
+        # A server's speed depends on how many replies it has under way, so it is timed on a whole batch.
+        together = recipe.trainer.steps_per_batch if recipe.trainer.vllm.in_use else 1
+
         def play(models: Sequence[Model], batch: range, rank: int, ranks: int) -> list[Experience]:
-            return [Experience(worst)] if batch.start else collector.play(models, batch, rank, ranks)
+            if batch.start == _WORST:
+                return [Experience(worst)]
+            steps_played = range(_TIMED, _TIMED + together) if batch.start == _TIMED else batch
+            return collector.play(models, steps_played, rank, ranks)[:1]
 
         class Noting(TrainerCallback):
             def on_step_end(self, *_: Any, **__: Any) -> None:
                 steps.append(trainer.step_figures)
-                trainer.largest_gap = math.inf  # the second step's samples are made up
+                if len(steps) == _WORST:
+                    trainer.largest_gap = math.inf  # that step's samples are made up
 
         start = stages.base_model(short.model, short.nano, short.game, RunFolder(home))
         log = parent / f"{Path(recipe.trainer.output_dir).name}-check-vllm.log"
@@ -149,10 +137,17 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
                 evaluation = _evaluation_trial(short, collector, model)
         except torch.OutOfMemoryError:
             raise PokecoordError(
-                f"The card ran out of memory in step {len(steps) + 1} of 2, whose longest pass has {worst_tokens:,} "
-                "tokens. Lower batch_tokens or sampling.max_tokens, set gradient_checkpointing, or use ZeRO-3."
+                f"The card ran out of memory in step {len(steps) + 1} of {_STEPS}. The longest pass has "
+                f"{worst_tokens:,} tokens. Lower batch_tokens or sampling.max_tokens, set gradient_checkpointing, "
+                "or use ZeRO-3."
             ) from None
         turns = turns_a_battle(collector.worker, collector.pool)
+    # A rank that has played its share waits for the others, and counts that as training.
+    sampling, training = zip(*gather_object([(steps[_TIMED]["time/play"], steps[_TIMED]["time/train"])]), strict=True)
+    step, shares_card = (
+        pace.Phases(max(sampling) / together, min(training)),
+        cards.shared and short.trainer.vllm.starts_own,
+    )
     served = (
         "Each kind of module changes the served model"
         if recipe.trainer.vllm.in_use
@@ -164,7 +159,8 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
     untaught = recipe.warm_start and short.model == recipe.model
     yield invalid_replies(evaluation.calls, None if untaught else "Add a warm_start, or raise sampling.max_tokens.")
     yield sampling_speed(evaluation)
-    yield Finding("Training", f"{worst_tokens / steps[1]['time/train']:,.0f} tokens a second on each rank")
+    yield Finding("Training", f"{worst_tokens / steps[_WORST]['time/train']:,.0f} tokens a second on each rank")
     # After a warm start, a choice will no longer take several attempts.
     needed = fmean(call.option is not None for call in evaluation.calls) if untaught else 1
-    yield _hours(recipe, short, steps[0], evaluation, turns, needed)
+    yield pace.bottleneck(recipe, step, shares_card)
+    yield pace.hours(recipe, short, step, shares_card, evaluation, turns, needed)
