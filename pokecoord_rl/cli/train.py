@@ -49,6 +49,7 @@ def train(
     """Train a team by GRPO with LoRA. Its checkpoints are evaluated, and the same command resumes."""
     from pokecoord_rl.base.config import parse_overrides
     from pokecoord_rl.base.progress import working
+    from pokecoord_rl.base.trial import trial_overrides
     from pokecoord_rl.cli.training import run_training
     from pokecoord_rl.report.training import print_dry_run, print_outcome
     from pokecoord_rl.train.run.checks import check_inputs
@@ -56,6 +57,7 @@ def train(
     from pokecoord_rl.train.run.recipe import RecipeKeys
 
     overrides = given(system=system, template=template, metrics=metric) | parse_overrides(context.args, RecipeKeys)
+    overrides = trial_overrides(config, overrides, RecipeKeys)
     if for_job:
         _print_for_job(config, overrides)
         return
