@@ -39,7 +39,7 @@ class Evaluated(NamedTuple):
     folder: Path
     summary: Summary
     partner: str = ""
-    """Who took the second seat, if the checkpoint did not."""
+    """Who took the other seat, if the checkpoint did not take both."""
 
     @property
     def matchup(self) -> str:
