@@ -1,6 +1,7 @@
 """Copies a run folder's figures to W&B. The folder is the truth, and W&B's own files say what has been copied."""
 
 import os
+import shlex
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -119,7 +120,8 @@ def _start(folder: RunFolder, run_id: str) -> Any:
         cause = "nobody is logged in"
     except wandb.Error as error:
         cause = f"it cannot be reached ({type(error).__name__})"
-    say(f"W&B is offline, since {cause}. Upload the run later with `wandb sync {folder.path / 'wandb'}`.")
+    upload = shlex.join(["wandb", "sync", "--include-online", str(folder.path / "wandb")])
+    say(f"W&B is offline, since {cause}. Upload the run later with `{upload}`.")
     return wandb.init(**options, mode="offline")
 
 
