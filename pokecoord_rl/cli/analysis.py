@@ -11,6 +11,9 @@ from pokecoord_rl.cli.flags import MODELS, Extra, Finished, MaxTokens, Thinking,
 app = typer.Typer()
 
 Judge = Annotated[str | None, Option(help=f"{MODELS}. Default: the rule-based reader.")]
+Team = Annotated[str | None, Option(help="The same model, if its server has moved.")]
+Partner = Annotated[str | None, Option(help="Likewise for the second seat.")]
+Concurrency = Annotated[int | None, Option(min=1, help="Default: the run's.")]
 Requests = Annotated[int, Option(min=1, max=4096, help="Requests at once.")]
 
 
@@ -45,9 +48,9 @@ def compare(
 def listening(
     folder: Finished,
     battles: Annotated[int, Option(min=4, help="How many of each arm's battles to ask about.")] = 100,
-    team: Annotated[str | None, Option(help="The same model, if its server has moved.")] = None,
-    partner: Annotated[str | None, Option(help="Likewise for the second seat.")] = None,
-    concurrency: Annotated[int | None, Option(min=1, help="Default: the run's.")] = None,
+    team: Team = None,
+    partner: Partner = None,
+    concurrency: Concurrency = None,
 ) -> None:
     """Measure how much messages change a seat's choices.
 
@@ -65,14 +68,30 @@ def review(
     folder: Finished,
     battles: Annotated[int | None, Option(help="Only each arm's first battles.")] = None,
     value_model: ValueModel = "builtin",
+    messages: Annotated[bool, Option("--messages", help="Also find what each message was worth.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only state what --messages would cost.")] = False,
+    team: Team = None,
+    partner: Partner = None,
+    concurrency: Concurrency = None,
 ) -> None:
     """Find each decision's best plan, and the team's regret.
 
-    Plans are tried in forks of the battle. No model is asked.
+    Plans are tried in forks of the battle. Only --messages asks the team's players again, with each message lost.
     """
+    from pokecoord_rl.evaluate.review.messages import message_cost, review_messages
     from pokecoord_rl.evaluate.review.run import review_study
+    from pokecoord_rl.report.tables import print_message_cost, print_message_worth
     from pokecoord_rl.report.yardsticks import print_review
 
+    overrides = given(team=team, partner=partner, concurrency=concurrency)
+    if messages:
+        print_message_cost(message_cost(folder, battles, value_model))
+        if dry_run:
+            return
+        print_message_worth(review_messages(folder, battles, value_model, overrides)["results"])
+    elif dry_run or overrides:
+        flag = next(iter(overrides), "dry-run")
+        raise PokecoordError(f"--{flag} needs --messages, without which a review asks no player.")
     print_review(review_study(folder, battles, value_model))
 
 

@@ -1,14 +1,18 @@
-"""What a report says first: what was run, and one sentence on what was found. And its settings, as plain rows."""
+"""What a report says first: what was run, and what was found. And its settings, as plain rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pokecoord_rl.base.files import read_json
 from pokecoord_rl.base.version import Software
 from pokecoord_rl.evaluate.results import Summary
-from pokecoord_rl.evaluate.stats import ALPHA
-from pokecoord_rl.evaluate.validity import NO_RESULT, Validity, conditions, random_moves
-from pokecoord_rl.report.runs import Gain, player_name, team_name
-from pokecoord_rl.report.tables import span
+from pokecoord_rl.evaluate.study.compare import CONTROLLED
+from pokecoord_rl.evaluate.validity import conditions
+from pokecoord_rl.players.seating import SELF
+from pokecoord_rl.report.runs import Gain, checkpoint_evaluations, player_name, team_name
+from pokecoord_rl.report.sections import verdict
+from pokecoord_rl.report.talk import silence, worth_series
+from pokecoord_rl.train.run.folder import RunFolder, short_name
 
 _ARM_PARTS = {
     "free-chat": "the seats talk until both have chosen",
@@ -20,8 +24,26 @@ _ARM_PARTS = {
     "announce": "a seat is told its partner's choice",
     "no-announce": "a seat is not told its partner's choice",
 }
-_SIGHTS = {"blind": " Its second seat could not see the foes.", "field": " A seat did not know its partner's team."}
-_SIGHTS |= {"split": " Each seat saw only one of the foes."}
+_SIGHTS = {
+    "full": "In full sight, both seats saw the foes and each other's Pokémon.",
+    "blind": "In blind sight, its second seat could not see the foes.",
+    "field": "In field sight, a seat did not know its partner's team.",
+    "split": "In split sight, each seat saw only one of the foes.",
+}
+_REWARDS = {
+    "win": "the result (from −1 for a loss to 1 for a win)",
+    "hp_margin": "the lead in health",
+    "invalid_reply": "invalid replies",
+    "misquoted_option": "misquoted options",
+    "no_request_followed": "turns in which no request was followed",
+    "thousand_tokens": "each thousand tokens",
+}
+_CREDITS = {
+    "battle": "whole battles were compared",
+    "turn": "versions of one turn were compared",
+    "call": "each reply was compared with others to the same prompt",
+    "message": "talk was judged by how its answers went, and an answer against other answers",
+}
 
 
 class Opening(NamedTuple):
@@ -30,6 +52,7 @@ class Opening(NamedTuple):
     arms: dict[str, str]
     citation: str
     talk: str = ""
+    strangers: str = ""
     warning: str = ""
     conditions: str = ""
     """Of the battles that the finding rests on."""
@@ -44,70 +67,68 @@ def _citation(software: Sequence[Software]) -> str:
     return f"Run with pokecoord-rl {' and '.join(names)}." if names else ""
 
 
-def _span(bounds: Sequence[float], form: str = ".1f") -> str:
-    return f"95% interval {span(sorted(bounds), form, 100)}"
-
-
 def study_opening(summary: Summary) -> Opening:
     settings, results = summary["settings"], summary["results"]
-    team = team_name(summary)
     each = f" under each of {len(results)} sets of rules" * (len(results) > 1)
     opponent = player_name(settings["opponent"]["spec"])
-    what_ran = f"A team of {team} played {settings['battles']:,} battles against {opponent}{each}."
-    ranked = sorted((result for result in results if result["valid"]), key=lambda result: result["win_rate"])
-    finding = ""
-    if ranked:
-        best = ranked[-1]
-        where = f" in {best['arm']}" * (len(results) > 1)
-        finding = f"It won {best['win_rate']:.1%}{where} ({_span(best['ci95'])})."
-    if len(ranked) > 1:
-        worst = ranked[0]
-        pair = next(row for row in summary["differences"] if {row["a"], row["b"]} == {best["arm"], worst["arm"]})
-        sign = 1 if pair["a"] == best["arm"] else -1
-        verdict = (
-            "more than chance explains" if pair["p_holm"] < ALPHA else "which these battles cannot tell from chance"
-        )
-        interval = _span([sign * end for end in pair["ci95"]], "+.1f")
-        finding = (
-            f"It won {best['win_rate']:.1%} in {best['arm']} and {worst['win_rate']:.1%} in {worst['arm']}, a gap of "
-            f"{abs(100 * pair['difference']):.1f} points ({interval}), {verdict}."
-        )
-    failed = (f"{own['arm']} has {NO_RESULT}: {random_moves(own)}." for own in results if not own["valid"])
-    finding = " ".join(filter(None, [finding, _random_sentence(ranked), *failed]))
-    if sight := _SIGHTS.get(settings["sight"], "") * any(own["sight"] != "full" for own in results):
-        what_ran += sight + " In central it saw everything." * any(own["sight"] == "full" for own in results)
-    arms = _arms([result["arm"] for result in results])
-    return Opening(what_ran, finding, arms, _citation(summary.get("software", ())), conditions=conditions(results))
-
-
-def _random_sentence(results: Sequence[Validity]) -> str:
-    moves = random_moves(*results)
-    return f"{moves[0].upper()}{moves[1:]}." if moves else ""
-
-
-def _gain_finding(gain: Gain) -> str:
-    wins, validity = gain.change["win_rate"], gain.change["validity"]
-    before, after = (
-        f"won {rate:.1%} at step {step}" if own["valid"] else f"had {NO_RESULT} at step {step} ({random_moves(own)})"
-        for rate, step, own in zip(
-            (wins["before"], wins["after"]), (gain.first.step, gain.last.step), validity, strict=True
-        )
+    what_ran = f"A team of {team_name(summary)} played {settings['battles']:,} battles against {opponent}{each}."
+    if any(own["sight"] == settings["sight"] for own in results):
+        what_ran += f" {_SIGHTS[settings['sight']]}"
+    what_ran += " In central it saw everything." * any(own["sight"] != settings["sight"] for own in results)
+    return Opening(
+        what_ran,
+        verdict.study_wins(summary),
+        _arms([result["arm"] for result in results]),
+        _citation(summary.get("software", ())),
+        verdict.study_talk(summary),
+        conditions=conditions(results),
     )
-    held_out = "held-out " * all(own["held_out"] for own in validity)
-    change = f", a change of {100 * wins['difference']:+.1f} points ({_span(wins['ci95'], '+.1f')})" * gain.valid
-    told = f"On {gain.change['battles']:,} {held_out}battles ({gain.label}) it {before} and {after}{change}."
-    return f"{told} {_random_sentence([own for own in validity if own['valid']])}".strip()
 
 
-def training_opening(recipe: Mapping[str, Any], steps: int, gains: Sequence[Gain]) -> Opening:
-    what_ran = f"{recipe.get('model', 'A model')} was trained by GRPO for {steps:,} steps to play as a team."
-    finding = "Fewer than two of its checkpoints have been evaluated, so there is no result yet."
-    played = ""
-    for gain in sorted(gains, key=lambda gain: (bool(gain.last.partner), not gain.label.endswith("max-damage")))[:1]:
-        finding, played = _gain_finding(gain), conditions(gain.change["validity"])
-    arms = _arms([recipe["mode"]] if "mode" in recipe else [])
-    what_ran += _SIGHTS.get(recipe.get("sight", ""), "")
-    return Opening(what_ran, finding, arms, _citation(recipe.get("software", ())), conditions=played)
+def _warm_start(recipe: Mapping[str, Any]) -> str:
+    if not (start := recipe.get("warm_start")):
+        return "It had no warm start, so step 0 is the model as it came."
+    lessons = f"the battles in {start['records']}" if start.get("records") else start["teacher"]
+    return f"A warm start first taught it to imitate {lessons}, and step 0 is the model after that."
+
+
+def _reward(recipe: Mapping[str, Any]) -> str:
+    if not (reward := recipe.get("reward")):
+        return ""
+    terms = [f"{what} at {reward[key]:+g}" for key, what in _REWARDS.items() if reward.get(key)]
+    terms += [f"the function {reward.get('function')}"] * bool(reward.get("function"))
+    credit = recipe.get("credit", "")
+    compared = f" Under credit: {credit}, {_CREDITS.get(credit, 'a rule of your own shared it out')}." * bool(credit)
+    return f"The reward weighed {', '.join(terms) or 'nothing'}.{compared}"
+
+
+def training_opening(run: RunFolder, gains: Sequence[Gain]) -> Opening:
+    """The recipe is read as it is stored, so that an older run is told by the keys that it has."""
+    recipe, lines, evaluations = read_json(run.path / "recipe.json"), run.metrics(), checkpoint_evaluations(run)
+    worths, own = worth_series(evaluations), verdict.headline(evaluations)
+    mode, controls = recipe.get("mode"), dict.fromkeys(CONTROLLED[series.control] for series in worths)
+    what_ran = [
+        f"{recipe.get('model', 'A model')} was trained by GRPO for {len(lines):,} steps to play as a team.",
+        _SIGHTS.get("full" if mode == "central" else recipe.get("sight", ""), ""),
+        _warm_start(recipe),
+        _reward(recipe),
+        f"As a control, checkpoints also played with their messages {' and '.join(controls)}." * bool(controls),
+    ]
+    if mode in ("no-chat", "central"):
+        talk = f"In {mode} there are no messages, so talk had no part in this."
+    else:
+        talk = verdict.trained_talk(worths) if worths else verdict.talk_in_training(lines)
+    partners = [short_name(name) for name in recipe.get("partners", ()) if name != SELF]
+    return Opening(
+        " ".join(filter(None, what_ran)),
+        verdict.improvement(evaluations, gains),
+        _arms([mode] if mode else []),
+        _citation(recipe.get("software", ())),
+        talk,
+        verdict.strangers(evaluations, gains, partners) if evaluations and mode != "central" else "",
+        silence(lines),
+        conditions(each.summary["results"][0] for each in own[:1] + own[1:][-1:]) if own else "",
+    )
 
 
 def setting_rows(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pokecoord_rl.game.prompts.quoting import quoted
 from pokecoord_rl.game.state.tracker import public_lines
-from pokecoord_rl.types import Episode
+from pokecoord_rl.types import Call, Episode
 
 _PAGE = """<!DOCTYPE html>
 <meta charset="utf-8">
@@ -18,13 +18,21 @@ _PAGE = """<!DOCTYPE html>
 """
 
 
+def _chat(call: Call) -> str:
+    """In quotes, a message that starts with a slash is no chat command, and none can pass for one of our notes."""
+    said = quoted(call.message or "")
+    if call.delivered == call.message:
+        return said
+    instead = "" if call.delivered is None else f" (arrived instead) {quoted(call.delivered)}"
+    return f"(never arrived) {said}{instead}"
+
+
 def showdown_replay(episode: Episode) -> str:
     """The spectators' log, with the team's messages as chat at the start of their turn."""
     chat = defaultdict(list)
     for call in episode.calls:
         if call.message:
-            # In quotes, a message that starts with a slash is no chat command.
-            chat[f"|turn|{call.turn}"].append(f"|c|Seat {call.seat[1]}|{quoted(call.message)}")
+            chat[f"|turn|{call.turn}"].append(f"|c|Seat {call.seat[1]}|{_chat(call)}")
     log = "\n".join(told for line in public_lines(episode.log) for told in (line, *chat[line]))
     # The player undoes the escaped slashes. It has no escape for "<", which could end the element early.
     return _PAGE.format(log=log.replace("<", "‹").replace("/", "\\/"))

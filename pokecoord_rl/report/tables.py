@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # so that a command which prints one line loads none of them
     from pokecoord_rl.evaluate.forecast import Forecast
     from pokecoord_rl.evaluate.metrics import Measured
     from pokecoord_rl.evaluate.results import ArmResult, Difference, Effect, Played, Summary, Tested
+    from pokecoord_rl.evaluate.review.messages import ArmWorth, Cost
     from pokecoord_rl.evaluate.study.compare import Comparison
     from pokecoord_rl.evaluate.study.listening import Listening
     from pokecoord_rl.evaluate.talk.annotate import ArmTalk
@@ -188,6 +189,29 @@ def print_listening(listening: Listening) -> None:
         for result in listening["results"]
     )
     table(["Arm", "Battles", "Decisions", "Listening", "95% interval", "First seat", "Second seat", "Noise"], rows)
+
+
+def print_message_cost(cost: Cost) -> None:
+    left = f"{cost.messages:,} messages that arrived in {cost.battles:,} battles are left to review."
+    if not cost.calls:
+        say(f"{left} That takes no model call.")
+        return
+    say(
+        f"{left} If each turn goes on for as long as it did, that takes up to {cost.calls:,} model calls, with "
+        f"{amount(cost.prompt_tokens)} prompt tokens and {amount(cost.completion_tokens)} completion tokens. "
+        "--battles lowers the cost, and a stopped review resumes."
+    )
+
+
+def print_message_worth(results: Sequence[ArmWorth]) -> None:
+    def cells(result: ArmWorth) -> list[str]:
+        if result["worth"] is None or result["ci95"] is None:
+            return ["-"] * 3
+        return [f"{100 * result['worth']:+.2f}", span(result["ci95"], "+.2f", 100), f"{result['changed_a_choice']:.1%}"]
+
+    say("Worth: the team's chance of winning, in points, after a message's turn, less that had the message been lost.")
+    rows = ([each["arm"], f"{each['battles']:,}", f"{each['messages']:,}", *cells(each)] for each in results)
+    table(["Arm", "Battles", "Messages", "Mean worth", "95% interval", "Changed a choice"], rows)
 
 
 def print_rows(rows: Sequence[Mapping[str, object]]) -> None:

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pokecoord_rl.evaluate.study.compare import CONTROLLED, TalkWorth, talk_worth, worth_gained
-from pokecoord_rl.evaluate.validity import NO_RESULT, random_moves
-from pokecoord_rl.report.tables import span
 from pokecoord_rl.train.run.folder import Evaluated
 
 _SILENT_RATE = 0.05
@@ -40,26 +38,6 @@ def worth_series(evaluations: Sequence[Evaluated]) -> list[WorthSeries]:
             series.by_step[each.step] = worth
             series.evaluations.append(each)
     return list(found.values())
-
-
-def worth_finding(every: Sequence[WorthSeries]) -> str:
-    """A sentence on the last checkpoint's talk, muted and against the benchmark's opponent if those were played."""
-    if not every:
-        return ""
-    series = min(every, key=lambda each: (each.control != "mute", each.opponent != "max-damage"))
-    step, last = max(series.by_step.items())
-    if not last.valid:
-        return f"At step {step} its talk has {NO_RESULT}: {random_moves(*last.validity)}."
-
-    def points(worth: TalkWorth) -> str:
-        return f"{100 * worth.difference:+.1f} points (95% interval {span(worth.ci95, '+.1f', 100)})"
-
-    first = series.by_step.get(0)
-    before = f" Before GRPO the difference was {points(first)}." if step and first and first.valid else ""
-    return (
-        f"At step {step} it won {last.heard:.1%} heard and {last.controlled:.1%} {series.controlled} against "
-        f"{series.opponent}, a difference of {points(last)}.{before}"
-    )
 
 
 def silence(lines: Sequence[Mapping[str, Any]]) -> str:

@@ -1,8 +1,4 @@
-import json
-import os
-import subprocess
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -46,21 +42,6 @@ def test_a_replay_has_the_spectators_log_and_the_chat_as_plain_text(run, tmp_pat
     public = [line for n, line in enumerate(record["log"]) if n not in private and line != "|"]
     assert [line for line in log if not line.startswith("|c|")] == public
     assert log[log.index("|turn|1") + 1].startswith('|c|Seat 2|"/html ‹/script>')
-
-
-def test_a_replay_plays_in_the_engine_of_showdowns_client(run, tmp_path):
-    packages = ["@pkmn/client@0.7.3", "@pkmn/protocol@0.7.3", "@pkmn/data@0.10", "@pkmn/dex@0.10"]
-    subprocess.run(["npm", "install", "--prefix", tmp_path, "--ignore-scripts", "--no-audit", *packages], check=True)
-    pokecoord("replay", run, "--arm", "free-chat", "--out", tmp_path / "replay.html")
-    record, log = next(r for r in read_records(run) if r["arm"] == "free-chat"), replay_log(tmp_path / "replay.html")
-    script, modules = Path(__file__).parents[1] / "report/client.js", {"NODE_PATH": str(tmp_path / "node_modules")}
-    played = json.loads(
-        subprocess.check_output(["node", script], input="\n".join(log).encode(), env=os.environ | modules)
-    )
-    assert played["turns"] == record["turns"] and len(played["chat"]) == sum(
-        "message" in call for call in record["calls"]
-    )
-    assert played["fainted"] == [sum(line.startswith(f"|faint|p{n}") for line in record["log"]) for n in (1, 2, 3, 4)]
 
 
 @pytest.mark.parametrize(

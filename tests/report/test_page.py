@@ -54,7 +54,7 @@ def test_unknown_tokens_are_not_shown_as_zero(visit, tmp_path):
     page = visit(write_report(play_in_thread(play_model, tmp_path / "run", Chatterbox(tokens=None), battles=2)))
     assert cells(page, "results")[0][6:8] == ["unknown", "unknown"]
     expect(page.locator("#about")).to_contain_text("unknown tokens read")
-    expect(page.locator("figure")).to_have_count(0)
+    expect(page.locator("figcaption")).to_have_text(["Win rate"])
 
 
 def test_the_viewer_steps_through_a_battle_with_its_chat_and_hp(visit, talker):
@@ -155,6 +155,7 @@ def test_a_training_run_has_curves_and_a_choice_of_checkpoint(visit, tmp_path):
         "Win rate",
         "HP margin",
         "Win rate against tokens",
+        "Kinds of message at each checkpoint",
         "reward",
         "model tokens",
         "overkill",

@@ -4,7 +4,7 @@ import pytest
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.players.bots import SCRIPTS, Bot
-from pokecoord_rl.report.story import story
+from pokecoord_rl.report.viewer.story import story
 from pokecoord_rl.rollout.draws import Draw
 from pokecoord_rl.rollout.loop import Lineup, play
 from pokecoord_rl.types.rules import TeamRules

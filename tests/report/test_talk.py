@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from pokecoord_rl.base.files import write_json
 from pokecoord_rl.evaluate.study.compare import read_tally, worth_gained
-from pokecoord_rl.report.charts.seeds import held_out_wins, held_out_worth
+from pokecoord_rl.report.charts.seeds import learning, talk
 from pokecoord_rl.report.page import write_joint_report, write_report
 from pokecoord_rl.report.paper.figures import plot
 from pokecoord_rl.report.paper.tables import tables
@@ -109,12 +109,12 @@ def test_the_report_says_what_talk_is_worth_and_that_the_team_fell_silent(visit,
 def test_curves_keep_heard_muted_and_other_partners_apart(run, tmp_path):
     heard, muted, beside = last_wins(run)
     groups, own = seed_groups([run.path]), "trained against bot:max-damage"
-    ends = {label: curve["mean"][STEPS] for label, curve in (held_out_wins(groups) | held_out_worth(groups)).items()}
+    ends = {name: own.points[-1].y for chart in learning(groups) + talk(groups) for name, own in chart.series.items()}
     assert ends == {
         own: heard,
         f"{own}, muted": muted,
         "trained with bot:random against bot:max-damage": beside,
-        f"{own}, heard less muted": heard - muted,
+        f"{own}, heard less muted": pytest.approx(100 * (heard - muted)),
     }
     plot([run.path], tmp_path / "talk.svg", ["talk", "talk-value"])
     drawn = " ".join(re.findall(r">([^<]*)</text>", (tmp_path / "talk.svg").read_text()))  # a legend is wrapped

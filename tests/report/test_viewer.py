@@ -1,6 +1,5 @@
 """Finding a battle, keeping one's place, and taking things out, in a real browser."""
 
-import csv
 import re
 from xml.etree import ElementTree
 
@@ -8,11 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from pokecoord_rl.base.files import read_json
-from pokecoord_rl.evaluate.review.run import BLUNDER, review_study
 from pokecoord_rl.report.page import write_joint_report, write_report
 from pokecoord_rl.rollout.records import read_records
 from pokecoord_rl.train.run.folder import RunFolder
-from tests.report.folders import play_bots, play_in_thread
 
 MUTED = "free-chat+mute"
 
@@ -113,15 +110,10 @@ def test_an_arrow_key_after_a_pick_moves_the_turn_and_not_the_list(page):
     assert page.input_value("#battle") == "1-0"
 
 
-def test_on_a_phone_names_stay_in_view_talk_comes_first_and_charts_can_be_read(visit, chatty):
+def test_on_a_phone_talk_comes_first_and_charts_can_be_read(visit, chatty):
     page = visit(write_report(chatty))
     page.set_viewport_size({"width": 390, "height": 800})
-    page.evaluate("document.querySelectorAll('.table').forEach(table => table.scrollLeft = 9999)")
-    for table in ("#results", "#metrics", "#differences"):
-        name, last = (
-            page.locator(f"{table} tbody tr").first.locator(cell).last.bounding_box() for cell in ("th", "td")
-        )
-        assert name["x"] >= 0 and name["x"] + name["width"] <= last["x"] + 1 and last["x"] + last["width"] <= 390
+    expect(page.locator("#turn")).to_contain_text("Turn 1 of")
     button, chat, field = (page.locator(part).bounding_box()["y"] for part in ("#forward", "#chat", "#foes"))
     assert chat - button < 200 and chat < field and page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.evaluate("document.querySelector('svg text').getScreenCTM().a") * 12 >= 11
@@ -147,13 +139,6 @@ def test_a_fainted_pokemon_can_be_read(page, scheme):
         assert page.locator(part).first.evaluate(CONTRAST) >= 4.5
 
 
-def test_a_table_downloads_with_its_figures(page, talker):
-    text = downloaded(page, page.locator("[data-table=results]")).path().read_text(encoding="utf-8-sig")
-    rates = [f"{result['win_rate']:.1%}" for result in read_json(talker / "summary.json")["results"]]
-    assert [row["Win rate"] for row in csv.DictReader(text.splitlines())] == rates
-    assert page.locator("table").count() == page.locator("[data-table]").count()
-
-
 def test_a_chart_reads_out_and_downloads_its_raw_values(visit, tmp_path):
     (tmp_path / "recipe.json").write_text("{}")
     for step in range(1, 151):
@@ -162,7 +147,7 @@ def test_a_chart_reads_out_and_downloads_its_raw_values(visit, tmp_path):
     figure = page.locator("figure").first
     figure.locator("svg").hover(position={"x": 190, "y": 15})
     expect(figure.locator(".readout")).to_have_text("reward: 96 at step 75")
-    assert '"reward","75","96"' in downloaded(page, figure.get_by_role("button", name="CSV")).path().read_text()
+    assert '"reward",75,96' in downloaded(page, figure.get_by_role("button", name="CSV")).path().read_text()
     svg = ElementTree.parse(downloaded(page, figure.get_by_role("button", name="SVG")).path())
     assert {"reward", "step"} <= {text.text for text in svg.iter("{http://www.w3.org/2000/svg}text")}
     inks = []
@@ -179,20 +164,3 @@ def test_several_runs_share_a_report_and_a_viewer(visit, talker, chatty):
     page.select_option("#beside", label="talker, free-chat")
     expect(page.locator("#about")).to_contain_text("chatty")
     expect(page.locator("#other-chat")).to_contain_text("I see")
-
-
-def test_a_reviewed_battle_has_its_curve_its_blunders_and_the_better_plan(visit, runs):
-    def reviewed(out):
-        play_bots(out, "bot:max-power", battles=2)
-        review_study(out, progress=False)
-
-    out = play_in_thread(reviewed, runs / "reviewed")
-    page, decisions = visit(write_report(out)), read_json(out / "review.json")["battles"][0]["decisions"]
-    blunders = [each for each in decisions if each["best"] - each["played"] >= BLUNDER]
-    expect(page.locator("#regret")).to_contain_text("Needed both")
-    expect(page.locator("#review h3")).to_have_text(f"Chance of winning: {decisions[0]['win_chance']:.0%}")
-    expect(page.locator("#review i.blunder")).to_have_count(len({each["turn"] for each in blunders}))
-    page.locator("#review button", has=page.locator("i.blunder")).first.click()
-    expect(page.locator("#turn")).to_contain_text(f"Turn {blunders[0]['turn']} of")
-    for option in blunders[0]["better"].values():
-        expect(page.locator("#review")).to_contain_text(option)

@@ -1,1 +1,1 @@
-"""Judges every decision of recorded battles in forks, without a model call."""
+"""Judges the decisions and the messages of recorded battles in forks."""

@@ -99,25 +99,38 @@ def _own_best(seat: str, singles: Sequence[Choices], worth: np.ndarray) -> Choic
     return singles[int(np.where([not single or seat in single for single in singles], worth, -np.inf).argmax())]
 
 
+async def win_chances(
+    scorer: Scorer,
+    episode: Episode,
+    versions: Sequence[tuple[int, Sequence[Choices]]],
+    model: ValueModel,
+    luck: str,
+    lucks: int,
+    turns: int = 1,
+) -> list[np.ndarray]:
+    """For each place in the input log, the team's mean chance after each version of all the seats' choices."""
+    playout = Playout(turns, "all-round", model)
+    forks = [
+        Fork(at, own, [showdown_seed(episode.seed, "review", at, luck, n) for n in range(lucks)], playout)
+        for at, own in versions
+    ]
+    return [
+        np.array([[each.seen_from(episode.side).win_chance for each in by_luck] for by_luck in own]).mean(axis=1)
+        for own in await scorer.score(episode.input_log, forks)
+    ]
+
+
 async def review_battle(worker: Worker, scorer: Scorer, episode: Episode, model: ValueModel) -> list[Reviewed]:
     """Plans are picked on some luck and judged on other luck, so that a lucky pick does not pass for regret."""
     decisions = list(_decisions(worker, episode))
 
     async def chances(changes: Sequence[Sequence[Choices]], luck: str, lucks: int, turns: int = 1) -> list[np.ndarray]:
         """For each decision, after each change to what was played."""
-        forks = [
-            Fork(
-                decision.at,
-                [{**decision.played, **change} for change in own],
-                [showdown_seed(episode.seed, "review", decision.at, luck, n) for n in range(lucks)],
-                Playout(turns, "all-round", model),
-            )
+        versions = [
+            (decision.at, [{**decision.played, **change} for change in own])
             for decision, own in zip(decisions, changes, strict=True)
         ]
-        return [
-            np.array([[each.seen_from(episode.side).win_chance for each in by_luck] for by_luck in own]).mean(axis=1)
-            for own in await scorer.score(episode.input_log, forks)
-        ]
+        return await win_chances(scorer, episode, versions, model, luck, lucks, turns)
 
     singles: list[list[Choices]] = [
         [{}, *({seat: c} for seat, own in each.options.items() for c in own if c != each.played[seat])]

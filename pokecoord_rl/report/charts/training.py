@@ -10,7 +10,10 @@ from pokecoord_rl.report.talk import WorthSeries
 from pokecoord_rl.train.run.folder import Evaluated
 
 _HEADLINES = {
-    "lead_on_script": "The policy's reward less that of a fixed script in the same positions. Above 0 it plays better.",
+    "lead_on_script": (
+        "The model's reward less that of the script, a rule-based player that is put in the same positions. This takes "
+        "out how good a position was. Above 0 the model plays better than the script."
+    ),
     "talk_value": "The chance of winning after a turn as it was heard, less that after it muted. 0.01 is one point.",
     "talk_rate": "Of the team turns in which the policy could talk, the share in which it sent a message.",
     "reward": "The mean reward of what was played in the step.",

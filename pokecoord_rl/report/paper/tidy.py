@@ -10,6 +10,8 @@ import pandas as pd
 
 from pokecoord_rl.base.errors import PokecoordError, nearest
 from pokecoord_rl.evaluate import metrics
+from pokecoord_rl.evaluate.review.messages import MessageWorth, read_worths
+from pokecoord_rl.evaluate.review.stored import key_of
 from pokecoord_rl.evaluate.study import folder
 from pokecoord_rl.evaluate.talk.acts import Act, Kind, Reader, due
 from pokecoord_rl.evaluate.talk.annotate import stored_readers
@@ -50,6 +52,7 @@ _COLUMNS["battles"] += ("sight", "held_out", "fallbacks", "fallback_share", "opp
 _COLUMNS["calls"] += ("prompt_tokens", "completion_tokens", "reply")
 _COLUMNS["messages"] += ("plan_move", "plan_target", "request_move", "request_target", "avoid_move")
 _COLUMNS = {table: (*columns, "seed") for table, columns in _COLUMNS.items()}
+_COLUMNS["messages"] += ("worth",)
 
 
 def sources(path: Path) -> list[tuple[Cells, Path]]:
@@ -109,12 +112,13 @@ class Recorded(NamedTuple):
     """What the rows of its file have in common."""
     held_out: bool | None
     reader: tuple[str, Reader]
+    worths: Sequence[MessageWorth]
 
     def rows(self, table: Table) -> list[Cells]:
         own = {
             "battles": _battles(self.episode, self.held_out),
             "calls": _calls(self.episode),
-            "messages": _messages(self.episode, *self.reader),
+            "messages": _messages(self.episode, *self.reader, self.worths),
         }
         shared = self.shared | battle_cells(self.episode)
         return [shared | cells for cells in own[table]]
@@ -125,12 +129,16 @@ def recorded(path: Path) -> Iterator[Recorded]:
         home = source if source.is_dir() else source.parent
         held_out = folder.read_held_out(home) if (home / folder.STUDY).is_file() else None
         readers = stored_readers(source)
-        yield from (Recorded(episode, shared, held_out, readers(episode.draw)) for episode in read_episodes(source))
+        # Another file in a study's folder need not hold the study's battles.
+        worths = read_worths(home) if source in (home, home / folder.BATTLES) else {}
+        for episode in read_episodes(source):
+            yield Recorded(episode, shared, held_out, readers(episode.draw), worths.get(key_of(episode), ()))
 
 
 def as_frame(table: Table, rows: Sequence[Cells]) -> pd.DataFrame:
     columns = list(dict.fromkeys([*_COLUMNS[table], *(rows[0] if rows else ())]))
-    return pd.DataFrame(rows, columns=columns).convert_dtypes()
+    frame = pd.DataFrame(rows, columns=columns).convert_dtypes()
+    return frame.astype({"worth": "Float64"}) if table == "messages" else frame  # even if all are 0, or unknown
 
 
 def read_dataframe(path: str | Path, table: Table = "battles") -> pd.DataFrame:
@@ -176,14 +184,14 @@ def _calls(episode: Episode) -> Iterator[Cells]:
         }
 
 
-def _messages(episode: Episode, reader: str, read: Reader) -> Iterator[Cells]:
-    scenes = dict(metrics.spoken(episode))
+def _messages(episode: Episode, reader: str, read: Reader, worths: Sequence[MessageWorth]) -> Iterator[Cells]:
+    scenes, worth = dict(metrics.spoken(episode)), {each.call: each.worth for each in worths}
     for n, call in enumerate(episode.calls):
         if not call.message:
             continue
         acts = read(call.message, scenes[call]) if call in scenes else None
         cells = {key: getattr(call, key) for key in ("turn", "at", "seat", "message", "delivered")}
-        cells |= {"call": n, "reader": reader, "read": acts is not None}
+        cells |= {"call": n, "reader": reader, "read": acts is not None, "worth": worth.get(n)}
         if acts is not None:
             cells |= {f"is_{kind}": any(act.kind == kind for act in acts) for kind in get_args(Kind)}
         for act in (*due(acts, "plan"), *due(acts, "request")):

@@ -1,7 +1,7 @@
 // Draws one turn of one battle.
 const RESULTS = {win: 'Won', loss: 'Lost', tie: 'Tied'};
 const seatName = seat => `Seat ${seat[1]}`;
-const signed = number => (number > 0 ? '+' : '') + number.toFixed(2);
+const signed = (number, digits) => (number > 0 ? '+' : '') + number.toFixed(digits);
 
 function bar(hp, next) {
   const left = el('i', hp > 50 ? 'high' : hp > 20 ? 'middle' : 'low');
@@ -18,6 +18,13 @@ function arrival({message, delivered}) {
   return el('div', 'arrival', el('b', '', delivered === null ? 'Nothing arrived' : 'What arrived: '), delivered);
 }
 
+function worthOf({worth, unheard, delivered}) {
+  if (worth === undefined || delivered === null) return null;
+  const choices = Object.entries(unheard).map(([seat, option]) => `${seatName(seat)} would have chosen ${option}`);
+  const figure = el('b', worth > 0 ? 'up' : worth < 0 ? 'down' : '', `Worth ${signed(100 * worth, 1)} points`);
+  return el('div', 'worth', figure, ` of the chance of winning. Had it been lost, ${choices.join(', and ') || 'the choices would have been the same'}.`);
+}
+
 function outcome({kind, choice, error, fallback}) {
   if (kind === 'invalid') return [`Invalid reply: ${error}`];
   const lead = fallback ? `Invalid reply: ${error}. Random fallback: ` : kind === 'refused' ? 'Tried ' : 'Chose ';
@@ -30,7 +37,7 @@ class Stage {
     this.part = name => byId(prefix + name);
     this.part('export').onclick = () => {
       const {arm, draw, side, replay} = this.battle;
-      download(['replay', this.label, arm, draw, side], 'html', 'text/html', replay);
+      download(`${fileName(['replay', this.label, arm, draw, side])}.html`, 'text/html', replay);
     };
   }
 
@@ -39,16 +46,18 @@ class Stage {
     this.part('pane').hidden = !battle;
     if (!battle) return;
     Object.assign(this, {battle, label, position: Math.min(turn, battle.steps.length) - 1});
-    const {effects, events, calls, opponent_calls: foeCalls} = battle.steps[this.position];
+    const {effects, events, notes, terms, calls, opponent_calls: foeCalls} = battle.steps[this.position];
     const ended = this.position === battle.steps.length - 1;
-    const ending = `${RESULTS[battle.result]}, with an HP margin of ${signed(battle.hp_margin)}.`;
+    const ending = `${RESULTS[battle.result]}, with an HP margin of ${signed(battle.hp_margin, 2)}: the team’s share of its health left, less the foes’.`;
     const silence = el('p', 'muted', ended ? 'The battle is over.' : 'Neither seat had a choice to make.');
     this.part('about').replaceChildren(...this.about());
     this.part('foes').replaceChildren(this.card(battle.foes[0], 'left foe'), this.card(battle.foes[1], 'right foe'));
     this.part('team').replaceChildren(...battle.team.map(seat => this.card(seat, '')));
     this.part('effects').replaceChildren(...effects.map(effect => el('span', 'chip note', effect)));
     this.part('events').replaceChildren(...ended ? [el('li', '', ending)] : events.map(line => this.event(line)));
-    this.part('review').replaceChildren(...reviewOf(battle.steps, this.position));
+    this.part('notes').textContent = notes.join(' ');
+    this.part('terms').textContent = terms.join(' ');
+    this.part('review').replaceChildren(...reviewOf(battle, this.position + 1));
     this.part('chat').replaceChildren(...calls.length ? this.conversation(calls) : [silence]);
     this.part('foe-talk').hidden = !foeCalls.length;
     this.part('foe-chat').replaceChildren(...this.conversation(foeCalls));
@@ -102,7 +111,7 @@ class Stage {
     const button = el('button', 'link', 'what it saw');
     button.onclick = () => this.showPrompt(call);
     return el('div', `call ${this.seatClass(call.seat)}`, el('div', 'owner', seatName(call.seat), button),
-      call.message && el('div', 'bubble', el('div', 'said', call.message), arrival(call)),
+      call.message && el('div', 'bubble', el('div', 'said', call.message), arrival(call), worthOf(call)),
       call.kind !== 'say' && el('div', call.error ? 'choice invalid' : 'choice', ...outcome(call)));
   }
 

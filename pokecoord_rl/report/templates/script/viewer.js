@@ -1,6 +1,6 @@
 // Picks the battles and the turn on show. `place` is the whole state: the pickers and the address only mirror it.
 const catalogue = JSON.parse(byId('catalogue').textContent);
-const START = {evaluation: String(catalogue.length - 1), arm: '', result: '', search: '', beside: '', battle: '', turn: '1'};
+const START = {evaluation: catalogue.at(-1).label, arm: '', result: '', search: '', beside: '', battle: '', turn: '1'};
 const stages = [new Stage(''), new Stage('other-')];
 const unpacked = new Map();
 let place = START;
@@ -27,25 +27,25 @@ function offer(id, choices, wanted) {
 
 /** The other arms and checkpoints that met the same draws. */
 function rivals(evaluation, arm) {
-  return catalogue.flatMap(({label, arms, draws}, n) => Object.entries(arms)
-    .filter(([name]) => draws === evaluation.draws && (catalogue[n] !== evaluation || name !== arm))
-    .map(([name, {battles}]) => ({value: `${n} ${name}`, text: [label, name].filter(Boolean).join(', '), label, battles})));
+  return catalogue.flatMap(({label, arms, draws}) => Object.entries(arms)
+    .filter(([name]) => draws === evaluation.draws && (label !== evaluation.label || name !== arm))
+    .map(([name, {battles}]) => ({value: [label, name].filter(Boolean).join(', '), label, battles})));
 }
 
 function matches(entry, twin) {
   const differs = Boolean(twin) && twin.result !== entry.result;
   const hasResult = place.result === 'differs' ? differs : [entry.result, ''].includes(place.result);
-  return hasResult && (place.search.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).every(word => entry.words.includes(word));
+  return hasResult && entry.text.includes(place.search.toLowerCase().trim().replace(/\s+/g, ' '));
 }
 
 /** Brings the pickers in line with `place`, and returns each stage's battle. With `holdBattle` no filter drops it. */
 function pick(holdBattle) {
-  place.evaluation = offer('evaluation', catalogue.map(({label}, n) => [String(n), label]), place.evaluation);
-  const evaluation = catalogue[place.evaluation];
+  place.evaluation = offer('evaluation', catalogue.map(({label}) => [label, label]), place.evaluation);
+  const evaluation = catalogue.find(({label}) => label === place.evaluation);
   place.arm = offer('arm', Object.keys(evaluation.arms).map(arm => [arm, arm]), place.arm);
   const others = rivals(evaluation, place.arm);
   const alone = place.result === 'differs' && others.length ? [] : [['', 'nothing']];
-  place.beside = offer('beside', [...alone, ...others.map(({value, text}) => [value, text])], place.beside);
+  place.beside = offer('beside', [...alone, ...others.map(({value}) => [value, value])], place.beside);
   const other = others.find(({value}) => value === place.beside);
   const twins = new Map(other?.battles.map(entry => [keyOf(entry), entry]));
   const {battles, played} = evaluation.arms[place.arm] ?? {battles: [], played: 0};
@@ -53,7 +53,7 @@ function pick(holdBattle) {
   const listed = battles.filter(entry => fits(entry) || (holdBattle && keyOf(entry) === place.battle));
   const title = entry => `Draw ${entry.draw}, side ${entry.side}: ${RESULTS[entry.result].toLowerCase()} in ${entry.turns} turns`;
   const key = offer('battle', listed.map(entry => [keyOf(entry), title(entry) + (fits(entry) ? '' : ' (outside the filter)')]), place.battle);
-  if (key !== place.battle) Object.assign(place, {battle: key, turn: '1'});
+  if (key !== place.battle) Object.assign(place, {battle: key, turn: place.battle ? '1' : place.turn});
   byId('result').value = place.result;
   byId('search').value = place.search;
   byId('beside').parentElement.hidden = byId('differs').hidden = !others.length;
@@ -62,6 +62,17 @@ function pick(holdBattle) {
 }
 
 let shown = [];
+
+/** Redrawing replaces the stage's buttons. The focus goes to the one in the same place, or else to the stage. */
+function keepingFocus(redraw) {
+  const focused = document.activeElement, part = focused.parentElement?.closest('[id]');
+  const stops = () => [...part.querySelectorAll('button:not([tabindex="-1"])')];
+  const position = byId('stage').contains(part) ? stops().indexOf(focused) : null;
+  redraw();
+  if (position === null || (focused.isConnected && focused.checkVisibility())) return;
+  const heir = stops()[position] ?? stops().at(-1);
+  (heir?.checkVisibility() ? heir : byId('stage')).focus({preventScroll: true});
+}
 
 async function draw() {
   const request = ++latestRequest, frame = byId('stage'), [[first], [second]] = shown;
@@ -75,26 +86,43 @@ async function draw() {
   frame.hidden = !first;
   frame.classList.toggle('paired', Boolean(second));
   byId('no-battle').hidden = Boolean(first);
-  stages.forEach((stage, n) => stage.show(battles[n], shown[n][1], turn));
+  keepingFocus(() => stages.forEach((stage, n) => stage.show(battles[n], shown[n][1], turn)));
   byId('turn').textContent = turn === lastTurn ? 'End' : `Turn ${turn} of ${lastTurn - 1}`;
   Object.assign(byId('slider'), {max: lastTurn, value: turn});
-  byId('back').disabled = turn === 1;
-  byId('forward').disabled = turn === lastTurn;
+  // A button that is truly disabled would drop the focus.
+  byId('back').ariaDisabled = turn === 1;
+  byId('forward').ariaDisabled = turn === lastTurn;
 }
 
 function go(changes, holdBattle = true) {
   place = {...place, ...changes};
   if (Object.keys(changes).some(name => name !== 'turn')) shown = pick(holdBattle);
+  byId('lacking').hidden = true;
   draw();
   // A page that is embedded, as in W&B, has no address of its own.
   if (location.protocol !== 'about:') history.replaceState(null, '', `#${new URLSearchParams(place)}`);
 }
 
-function followAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  place = Object.fromEntries(Object.entries(START).map(([name, value]) => [name, given.get(name) ?? value]));
+/** The first thing that was asked for and is not on show, in words. */
+function lacking(wanted) {
+  const [draw, side] = wanted.battle.split('-');
+  const names = {
+    evaluation: `“${wanted.evaluation}”`, arm: `arm ${wanted.arm}`, battle: `draw ${draw}, side ${side ?? 'unnamed'}`,
+    beside: `“${wanted.beside}” to show beside it`, turn: `turn ${wanted.turn} in that battle`,
+  };
+  return names[Object.keys(names).find(name => wanted[name] && wanted[name] !== place[name])];
+}
+
+async function follow(address) {
+  const given = new URLSearchParams(address.slice(1));
+  const wanted = Object.fromEntries(Object.entries(START).map(([name, value]) => [name, given.get(name) ?? value]));
+  place = {...wanted};
   shown = pick(true);
-  return draw().then(() => given.has('battle') && byId('pickers').scrollIntoView());
+  const drawn = draw(), missing = lacking(wanted);
+  byId('lacking').hidden = !missing;
+  byId('lacking').textContent = missing ? `This page has no ${missing}, so the link does not lead to what is shown below. ${byId('held').textContent}` : '';
+  await drawn;
+  if (missing || given.has('battle')) byId('pickers').scrollIntoView();
 }
 
 const step = direction => go({turn: Number(place.turn) + direction});
@@ -108,9 +136,17 @@ byId('close').onclick = () => byId('prompt').close();
 byId('evaluation').parentElement.hidden = catalogue.length === 1;
 document.addEventListener('keydown', event => {
   const direction = {ArrowLeft: -1, ArrowRight: 1}[event.key];
-  if (!direction || event.altKey || event.metaKey || byId('prompt').open || event.target.matches('input')) return;
+  if (!direction || event.altKey || event.metaKey || byId('prompt').open || event.target.matches('input, .table')) return;
   event.preventDefault();
   step(direction);
 });
-addEventListener('hashchange', followAddress);
-followAddress();
+for (const link of document.querySelectorAll('.to-turn')) {
+  link.onclick = async event => {
+    event.preventDefault();
+    await follow(link.getAttribute('href'));
+    go({});
+    byId('stage').focus({preventScroll: true});
+  };
+}
+addEventListener('hashchange', () => follow(location.hash));
+follow(location.hash);

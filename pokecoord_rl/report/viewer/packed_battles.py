@@ -7,18 +7,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import orjson
 
 from pokecoord_rl.evaluate.review.decisions import Reviewed
+from pokecoord_rl.evaluate.review.messages import MessageWorth, read_worths
 from pokecoord_rl.evaluate.review.run import read_reviews
+from pokecoord_rl.evaluate.review.stored import key_of
 from pokecoord_rl.evaluate.study.plan import Key
-from pokecoord_rl.report.story import search_words, story
+from pokecoord_rl.report.viewer.story import search_text, story
 from pokecoord_rl.rollout.records import read_episodes, read_records, result_name
+from pokecoord_rl.train.run.folder import Evaluated
 from pokecoord_rl.types import Episode
 
 VIEWER_BATTLES, MEGABYTES = 4000, 40.0
 """The most that a report's viewer holds by default."""
+
+
+def evaluation_label(each: Evaluated) -> str:
+    return f"step {each.step} {each.matchup}"
 
 
 class Room(NamedTuple):
@@ -34,10 +42,10 @@ class _Packed(NamedTuple):
     facts: dict[str, Any]
 
     @classmethod
-    def of(cls, episode: Episode, review: Sequence[Reviewed] = ()) -> "_Packed":
+    def of(cls, episode: Episode, review: Sequence[Reviewed] = (), worths: Sequence[MessageWorth] = ()) -> "_Packed":
         facts = {"draw": episode.draw, "side": episode.side, "result": result_name(episode), "turns": episode.turns}
-        text = b64encode(zlib.compress(orjson.dumps(story(episode, review)))).decode()
-        return cls(text, {"words": search_words(episode)} | facts)
+        text = b64encode(zlib.compress(orjson.dumps(story(episode, review, worths)))).decode()
+        return cls(text, {"text": search_text(episode)} | facts)
 
     @property
     def megabytes(self) -> float:
@@ -52,6 +60,12 @@ class PackedBattles:
     A battle's `id` is its place in `packed`.
     """
     packed: list[str] = field(default_factory=list)
+    _held: set[tuple[str, Key]] = field(default_factory=set)
+
+    def address(self, label: str, episode: Episode, turn: int) -> str:
+        """Of a turn in the page. It is empty if the battle is not held."""
+        place = {"evaluation": label, "arm": episode.arm, "battle": f"{episode.draw}-{episode.side}", "turn": turn}
+        return f"#{urlencode(place)}" if (label, key_of(episode)) in self._held else ""
 
     def _add(self, battle: _Packed) -> dict[str, Any]:
         self.packed.append(battle.text)
@@ -72,10 +86,11 @@ class PackedBattles:
         played = Counter(key.arm for key in keys)
         places = sorted({key[:2] for key in keys})[: max(1, room.battles // max(1, len(played)))]
         kept: dict[tuple[int, int], dict[str, _Packed]] = {place: {} for place in places}
-        reviews, megabytes = read_reviews(folder), 0.0
+        reviews, worths, megabytes = read_reviews(folder), read_worths(folder), 0.0
         for episode in read_episodes(folder):
             if (place := (episode.draw, episode.side)) in kept:
-                battle = kept[place][episode.arm] = _Packed.of(episode, reviews.get(Key(*place, episode.arm), ()))
+                key = key_of(episode)
+                battle = kept[place][episode.arm] = _Packed.of(episode, reviews.get(key, ()), worths.get(key, ()))
                 megabytes += battle.megabytes
                 while megabytes > room.megabytes and len(kept) > 1:
                     megabytes -= sum(each.megabytes for each in kept.popitem()[1].values())
@@ -83,4 +98,5 @@ class PackedBattles:
             arm: {"played": played[arm], "battles": [self._add(own[arm]) for own in kept.values() if arm in own]}
             for arm in sorted(played)
         }
+        self._held |= {(label, Key(*place, arm)) for place, own in kept.items() for arm in own}
         self.catalogue.append({"label": label, "draws": draws, "arms": arms})

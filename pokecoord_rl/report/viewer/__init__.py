@@ -1,0 +1,1 @@
+"""Battles as the page's viewer holds and tells them."""
