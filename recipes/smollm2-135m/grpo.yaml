@@ -10,7 +10,7 @@ lora:
 # The teacher plays and advises at random. It shows only how to make a request and how to obey one.
 warm_start:
   teacher: bot:apprentice
-  battles: 22
+  battles: 16
   replies_per_call: 8
   requests_per_message: 6
   rows_per_step: 1
@@ -26,7 +26,8 @@ starts: {script: all-round, candidates: 6, share: 1}
 
 credit: call
 forks: {turns: 1, script: all-round, lucks: 3}
-reward: {win: 1, value_model: builtin, no_request_followed: -0.2}
+# The value model expects a kept Tera to be used well later, so a team that it judges never learns to use one.
+reward: {win: 0, value_model: null, hp_margin: 4, no_request_followed: -0.2}
 num_generations: 12
 scale_rewards: true
 
@@ -39,4 +40,4 @@ epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 640
 save_steps: 64
-evaluation: {battles: 200, seed: 1018, controls: [none, mute], concurrency: 32}  # more would crowd out the cache
+evaluation: {battles: 200, seed: 1229, controls: [none, mute], concurrency: 32}  # more would crowd out the cache

@@ -39,7 +39,7 @@ def test_plans_and_requests(message, meant):
 @pytest.mark.parametrize(
     ("message", "meant"),
     [
-        ("For 62% use Close Combat on the left with Tera", {("request", "closecombat", "left")}),
+        ("Use 62% Close Combat left Tera", {("request", "closecombat", "left")}),
         ("(hardest) CloseCombat tera-right", {("request", "closecombat", "right")}),
         ("(safe) Protect self", {("request", "protect", None)}),
         ("40%KO IceBeam left", {("plan", "icebeam", "left")}),

@@ -27,7 +27,7 @@ def test_the_reckoner_asks_for_the_largest_percentage_and_is_obeyed(worker):
         for _ in range(2):
             obs = state.observe(0)
             state.answer(obs, Reply(SCRIPTS["reckoner"](obs, "damage")))
-    assert state.calls[0].message.endswith("use Thunderbolt on the right with Tera")
+    assert state.calls[0].message.endswith("% Thunderbolt right Tera")
     assert state.commands["p3"] == "move thunderbolt 2 terastallize"
 
 

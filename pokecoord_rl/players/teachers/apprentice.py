@@ -16,7 +16,7 @@ def _reply(obs: Observation, pick: Callable[[Mapping[Option, float]], Option]) -
     view = obs.view
     if obs.may_speak and not obs.sent and (shares := partner_shares(view)):
         asked = pick(shares)
-        return f"Say {plain_request(asked, shares[asked])}"
+        return f"Say {plain_request(view, asked, shares[asked])}"
     followed: Sequence[Option] = requested(obs.received[-1], view.options) if obs.received else ()
     own = {option: own_share(view, option) or 0 for option in followed or view.options}
     return f"CHOOSE {view.options.index(pick(own)) + 1}"

@@ -3,6 +3,7 @@
 import random
 
 from pokecoord_rl.game.prompts.facts import percent
+from pokecoord_rl.game.prompts.labels import brief_name
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.types.position import Option, View
 
@@ -23,10 +24,9 @@ _WITH_TERA = ("{} with Tera", "Tera and {}", "Terastallize. {}")
 _FOR_A_SWITCH = ("Switch to {}", "Please bring in {}.", "Can you send out {} now?")
 
 
-def plain_request(option: Option, share: float) -> str:
-    """For a move, with what it would do."""
-    aim = f" on the {option.target}" * (option.target in ("left", "right"))
-    return f"For {percent(share)} use {dex.move(option.move).name}{aim}{' with Tera' * option.tera}"
+def plain_request(view: View, option: Option, share: float) -> str:
+    """Quotes the option's line. A small model that has written the figure then only has to copy what follows it."""
+    return f"Use {percent(share)} {brief_name(view, option)}"
 
 
 def any_request(view: View, option: Option, rng: random.Random) -> str:
@@ -34,7 +34,7 @@ def any_request(view: View, option: Option, rng: random.Random) -> str:
     if option.kind != "move":
         return rng.choice(_FOR_A_SWITCH).format(view.own.members[option.member].species)
     if option.target not in _AT_A_TEAMMATE and rng.random() < 1 / 4:
-        return plain_request(option, rng.random())
+        return plain_request(view, option, rng.random())
     at_a_foe = option.target in ("left", "right")
     aim = rng.choice(_AT_A_FOE).format(option.target) if at_a_foe else _AT_A_TEAMMATE.get(option.target, "")
     phrasing = rng.choice(_FOR_A_MOVE + _AIM_FIRST * at_a_foe)

@@ -29,9 +29,8 @@ _TERA = r"(?:Tera and |Terastallize\. )?"
 _REQUESTS = [
     _form(rf"{_TERA}{asking}[.?]?(?: with Tera)?")
     for asking in (
-        r"(?:For \d+% use|(?:Please )?use|I think you should pick|Can you try|Your best move is|How about) "
-        + _MOVE
-        + _AT,
+        rf"Use \d+% {_MOVE}{_AT}(?: Tera)?",
+        rf"(?:(?:Please )?use|I think you should pick|Can you try|Your best move is|How about) {_MOVE}{_AT}",
         rf"I need {_MOVE}{_AT} from you this turn",
         rf"Hit the {_FOE} foe with {_MOVE}",
         rf"Aim {_FOE} and use {_MOVE}",
