@@ -1,7 +1,9 @@
 """Tables and figures of runs that differ in their seed and in a few keys. Bots stand in for the checkpoints."""
 
 import csv
+import html
 import io
+import json
 import re
 import shutil
 
@@ -17,6 +19,7 @@ from pokecoord_rl.evaluate.stats import mean_over_seeds, rate_interval, rate_ove
 from pokecoord_rl.evaluate.study.compare import read_tally
 from pokecoord_rl.inference.checkpoints import fingerprint
 from pokecoord_rl.report.charts.seeds import learning, reward, talk
+from pokecoord_rl.report.page import write_joint_report
 from pokecoord_rl.report.runs import evaluations_in, named_studies, seed_groups
 from pokecoord_rl.train.run.folder import RunFolder
 from tests.report.folders import play_bots
@@ -184,3 +187,12 @@ def test_latex_has_booktabs_labels_and_paired_differences(sweep, studies):
     ):
         names = [f"lora.r={rank}, step {STEPS}", f"{HEARD} less {MUTED}", str(seeds)]
         assert [*names, f"{100 * mean:+.1f}", f"{100 * low:+.1f} to {100 * high:+.1f}"] in [row[:5] for row in rows]
+
+
+def test_the_report_has_the_rows_and_the_curves_over_seeds(sweep, studies, tmp_path):
+    page = write_joint_report(sweep, 2, tmp_path / "page.html").read_text()
+    pooled = re.search(r'<table id="seeds-modes">.*?</table>', page, re.DOTALL)[0]
+    rows = [json.loads(html.unescape(row)) for row in re.findall(r'data-row="(.*?)"', pooled)]
+    (row,) = (row for row in rows if (row["team"], row["arm"]) == (f"lora.r=8, step {STEPS}", HEARD))
+    assert (row["win_rate"], [row["ci95_low"], row["ci95_high"]]) == rate_over_seeds(shares(studies, HEARD))
+    assert row["seeds"] == 3 and "lora.r=8 (3 seeds)" in page
