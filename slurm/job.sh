@@ -16,8 +16,6 @@ export HF_HUB_OFFLINE=${HF_HUB_OFFLINE:-1} WANDB_MODE=${POKECOORD_WANDB_MODE:-of
 # vLLM would report its use to its makers, and FlashInfer would build in the home folder whatever XDG says.
 export VLLM_NO_USAGE_STATS=${VLLM_NO_USAGE_STATS:-1}
 export FLASHINFER_WORKSPACE_BASE=${FLASHINFER_WORKSPACE_BASE:-${XDG_CACHE_HOME:-$HOME}}
-# On a GPU, transformers would fetch kernels from the hub for any model, and fail where it cannot.
-export USE_HUB_KERNELS=${USE_HUB_KERNELS:-NO}
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 gpus_per_node=${SLURM_GPUS_ON_NODE:-1}
 # Two jobs on one node must not share a port. These stay below the range that the kernel hands out.

@@ -19,11 +19,13 @@ from pokecoord_rl import PokecoordError
 from pokecoord_rl.base.gpus import kept_for_training
 from pokecoord_rl.bench.shapes import config_of
 from pokecoord_rl.cli import app
+from pokecoord_rl.inference.local.model import load_model
 from pokecoord_rl.inference.vllm.process import VllmProcess
 from pokecoord_rl.inference.vllm.room import weight_bytes
 from pokecoord_rl.train.check import machine, pace
 from pokecoord_rl.train.run.recipe import load_recipe
 from pokecoord_rl.train.run.serving import serving
+from tests.tiny import save_tiny
 from tests.vllm_server import parse_flags
 
 ROOT = Path(__file__).parents[1]
@@ -48,7 +50,7 @@ def program(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
 
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"]]))
-    for name in ("CUDA_VISIBLE_DEVICES", "VLLM_NO_USAGE_STATS", "FLASHINFER_WORKSPACE_BASE", "USE_HUB_KERNELS"):
+    for name in ("CUDA_VISIBLE_DEVICES", "VLLM_NO_USAGE_STATS", "FLASHINFER_WORKSPACE_BASE"):
         monkeypatch.delenv(name, raising=False)
     return install
 
@@ -130,6 +132,16 @@ def test_a_run_s_server_reports_no_use_and_builds_outside_home(program, tmp_path
         pass
 
 
+def test_a_model_on_a_gpu_asks_the_hub_for_no_kernel(tmp_path, monkeypatch):
+    folder = save_tiny(tmp_path, "qwen3.5")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_device_type", lambda _: "cuda")
+    monkeypatch.setattr("kernels._internals.layer.repos._find_capability", lambda _: 90)
+    with pytest.raises(ValueError, match="offline mode"):
+        AutoModelForCausalLM.from_pretrained(folder)
+    assert not load_model(folder, torch.float32, trainable=True)[0].train().use_kernels
+
+
 def study_server(model, *words):
     told = CliRunner().invoke(app, ["setup", "--vllm-flags", model, *words], catch_exceptions=False)
     return parse_flags(["serve", model, *told.stdout.split()])
@@ -152,7 +164,7 @@ def test_a_study_s_server_leaves_room_for_the_players_that_load_beside_it(qwen, 
 def test_a_study_job_serves_on_a_spare_node_or_else_shares_its_own(program, tmp_path, nodes, serves, shares):
     """Slurm's commands only note what they were asked."""
     program("scontrol", f'[ "$2" = hostnames ] && printf "%s\\n" {nodes} || echo NodeAddr=127.0.0.1')
-    noted = "$* $VLLM_NO_USAGE_STATS $FLASHINFER_WORKSPACE_BASE $USE_HUB_KERNELS"
+    noted = "$* $VLLM_NO_USAGE_STATS $FLASHINFER_WORKSPACE_BASE"
     program("srun", f'echo "{noted}" >>calls; touch started; exec sleep 60')
     program("curl", "until [ -e started ]; do sleep 0.05; done")
     program("pokecoord", 'echo "$*" >>calls; echo --told')
@@ -165,7 +177,7 @@ def test_a_study_job_serves_on_a_spare_node_or_else_shares_its_own(program, tmp_
     subprocess.run(["bash", "slurm/study.sbatch", "--check", *players], cwd=tmp_path, env=environment, check=True)
     setup, server, _ = (tmp_path / "calls").read_text().splitlines()
     assert setup.split() == ["setup", "--vllm-flags", "large", *["--shares-cards"] * shares, "--", *players]
-    assert server.startswith(f"--nodelist={serves} ") and server.endswith("--told 1 /store/cache NO")
+    assert server.startswith(f"--nodelist={serves} ") and server.endswith("--told 1 /store/cache")
 
 
 def test_the_installer_gets_vllm_s_kernels_without_a_gpu_and_a_triton_that_hopper_takes(program, tmp_path):

@@ -80,7 +80,7 @@ def test_merged_rows_give_the_gradient_of_one_plain_row_a_call(kind, recompute, 
     start = list(range(10, 90))
     samples = [sample(start, [1, 2, 3], 1.0), sample(start, [1, 5], -2.0), sample([*start, 1, 2, 3, 8, 9], [4, 4], 0.5)]
     samples += [sample(start[:70] + [6] * 7, [2], -1.0), sample([5, 5, 5], [7, 8], 3.0)]
-    for tokens, advantage in samples:
+    for tokens, advantage, _ in samples:
         logits = model(torch.tensor([tokens.prompt + tokens.completion])).logits[0, len(tokens.prompt) - 1 : -1]
         (advantage * logits.log_softmax(-1).gather(1, torch.tensor(tokens.completion)[:, None]).sum()).backward()
     plain = [weight.grad.clone() for weight in model.parameters()]

@@ -26,6 +26,8 @@ def _first_words(error: Exception) -> str:
 
 
 def load_base(name: str, **options: Any) -> Any:
+    # On a GPU, transformers would otherwise fetch kernels from the hub, and raise on a node without internet.
+    options |= {"use_kernels": False}
     try:
         model, report = AutoModelForCausalLM.from_pretrained(name, output_loading_info=True, **options)
     except (OSError, ValueError) as error:

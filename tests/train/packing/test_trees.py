@@ -42,7 +42,7 @@ def loaded(tmp_path_factory):
         for name, weight in model.named_parameters():
             if name.endswith("A_log"):  # a state that is soon forgotten would hide a start from the wrong one
                 weight.data.fill_(-4)
-        for tokens, advantage, *_ in SAMPLES:
+        for tokens, advantage, _ in SAMPLES:
             logits = model(torch.tensor([tokens.prompt + tokens.completion])).logits[0, len(tokens.prompt) - 1 : -1]
             (advantage * logits.log_softmax(-1).gather(1, torch.tensor(tokens.completion)[:, None]).sum()).backward()
         models[kind] = model, [weight.grad.clone() for weight in model.parameters()]
