@@ -5,6 +5,7 @@ import pytest
 from pokecoord_rl import Study
 from pokecoord_rl.base.config import validate
 from pokecoord_rl.evaluate.leaderboard import round_robin
+from pokecoord_rl.evaluate.leaderboard.settings import Tournament
 from pokecoord_rl.evaluate.study.plan import Plan, SeatedPlan
 from pokecoord_rl.players.card import write_card
 from pokecoord_rl.players.specs import Roster
@@ -66,7 +67,8 @@ def test_a_checkpoint_opponent_has_its_own_rules_in_training(checkpoint, monkeyp
 def test_on_a_leaderboard_a_checkpoint_plays_alike_as_team_and_as_opponent(checkpoint, tmp_path, monkeypatch):
     plans = []
     monkeypatch.setattr(round_robin, "run_study", lambda study, *_, **__: plans.append(Plan.of(study)))
-    round_robin.play_round_robin([checkpoint, saved(tmp_path / "b")], tmp_path / "board", "smoke-v1", progress=False)
+    tournament = Tournament(players=[checkpoint, saved(tmp_path / "b")], suite="smoke-v1", talk_value=False)
+    round_robin.play_round_robin(tournament, tmp_path / "board", progress=False)
     plan = next(plan for plan in plans if plan.opponent.kind == "hf")
     assert manner(plan.team) == manner(plan.opponent) == ("damage", 0.7)
     assert plan.opponent_rules == TeamRules(plan.study.modes[0])

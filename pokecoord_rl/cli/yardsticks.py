@@ -35,12 +35,21 @@ app.add_typer(puzzles, name="puzzles")
 @app.command()
 def leaderboard(
     runs: Annotated[list[Path] | None, Argument(help="Folders of finished runs to read, or folders of those.")] = None,
+    config: Annotated[
+        Path | None, Option(help="A board file, where each player has its own settings. Flags override it.")
+    ] = None,
     player: Annotated[list[str] | None, Option(help="Enters the round robin. Repeatable.")] = None,
     ladder: Annotated[bool, Option("--ladder", help="Enters the built-in bots, from random to search.")] = False,
-    out: Annotated[Path | None, Option(help="For leaderboard.json and the runs that are played.")] = None,
+    out: Annotated[
+        Path | None, Option(help="For the page, the figures and the runs. Default with --config: runs/FILE'S NAME.")
+    ] = None,
     suite: Annotated[str | None, Option(help="standard-v1 (default; 400 battles each), quick-v1 or smoke-v1.")] = None,
     mode: Annotated[str | None, Option(help=f"Of both teams: {MODES} Default free-chat, or that of the runs.")] = None,
-    cross_play: Annotated[bool, Option(help="Also play every two players as partners.")] = True,
+    sight: Annotated[str | None, Option(help=f"Of both teams: {SIGHTS} Default full.")] = None,
+    cross_play: Annotated[
+        bool | None, Option(help="Also play every two players as partners, in both seatings. Default on.")
+    ] = None,
+    talk_value: Annotated[bool | None, Option(help="Also play each player muted. Default on.")] = None,
     hints: Hints = None,
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
@@ -52,38 +61,47 @@ def leaderboard(
 ) -> None:
     """Rate players in a round robin, and as partners.
 
-    It plays the pairings of each --player, or reads finished runs.
+    It plays the pairings of a board file or of each --player, or reads finished runs.
     """
-    from pokecoord_rl.base.config import with_overrides
+    from pokecoord_rl.base.config import read_recipe, validate, with_overrides
     from pokecoord_rl.base.files import write_json
     from pokecoord_rl.base.progress import working
-    from pokecoord_rl.evaluate.leaderboard.board import LEADERBOARD, read_leaderboard
+    from pokecoord_rl.evaluate.leaderboard.board import read_leaderboard
     from pokecoord_rl.evaluate.leaderboard.ladder import LADDER, ladder_board
+    from pokecoord_rl.evaluate.leaderboard.pairings import LEADERBOARD, PAGE
     from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
-    from pokecoord_rl.report.yardsticks import print_ladder, print_leaderboard
+    from pokecoord_rl.evaluate.leaderboard.settings import Entry, Tournament
+    from pokecoord_rl.report.leaderboard.page import leaderboard_page
+    from pokecoord_rl.report.leaderboard.terminal import print_ladder, print_leaderboard
+    from pokecoord_rl.report.rendering import write_page
 
-    player = [*(player or ()), *(LADDER if ladder else ())]
-    flags = given(concurrency=concurrency, workers=workers, **{"style.hints": hints})
+    entries = [Entry(player=name) for name in [*(player or ()), *(LADDER if ladder else ())]]
+    flags = given(sight=sight, concurrency=concurrency, workers=workers, **{"style.hints": hints})
     flags |= sampling_flags(temperature, max_tokens, thinking, extra, constrained)
-    if bool(runs) == bool(player):
-        raise PokecoordError("Give either folders of runs to read, or --player for each player of a round robin.")
-    if player:
+    if bool(runs) == bool(entries or config):
+        raise PokecoordError("Give either folders of runs to read, or the players, by --config or --player.")
+    if not runs:
+        flags |= given(suite=suite, mode=mode, cross_play=cross_play, talk_value=talk_value)
+        tournament = validate(Tournament, with_overrides(read_recipe(config, Tournament) if config else {}, flags))
+        out = out or (config and Path("runs", config.stem))
         if out is None:
             raise PokecoordError("A round robin needs --out.")
-        settings = with_overrides({"modes": [mode or "free-chat"]}, flags)
-        runs = play_round_robin(player, out, suite or "standard-v1", settings, cross_play=cross_play)
+        runs = play_round_robin(tournament.model_copy(update={"players": tournament.players + entries}), out)
     elif flags:
         raise PokecoordError("Finished runs keep their settings. When reading, give only --mode, --suite and --out.")
     with working("Rating the players"):
-        board = read_leaderboard(runs or [], mode)
+        board = read_leaderboard(runs, mode)
     if suite not in (None, board["suite"]):
         raise PokecoordError(f"These runs are on {board['suite'] or 'draws of their own'}, not on {suite}.")
+    print_leaderboard(board)
+    on_board = {each["spec"] for each in board["players"].values()}
+    if board["settings"]["sight"] == "full" and not set(LADDER) <= on_board:
+        print_ladder(ladder_board())
     if out:
         out.mkdir(parents=True, exist_ok=True)
         write_json(out / LEADERBOARD, board)
-    print_leaderboard(board)
-    if not set(LADDER) <= board["players"].keys():
-        print_ladder(ladder_board())
+        write_page(leaderboard_page(board), out / PAGE)
+        typer.echo(f"Wrote {out / PAGE}")
 
 
 @app.command()

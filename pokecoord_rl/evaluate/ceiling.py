@@ -81,7 +81,7 @@ def ceiling_for(summary: Summary) -> Ceiling | None:
         settings["opponent"]["spec"] != shipped["opponent"]
         or settings["teams"]
         or settings["announce"] is False
-        or {"talk", "channel"} & settings.keys()
+        or {"talk", "channel", "opponent_sight"} & settings.keys()
     ):
         return None
     return shipped | {"results": [each for each in shipped["results"] if each["sight"] == settings["sight"]]}

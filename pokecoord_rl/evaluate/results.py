@@ -34,6 +34,8 @@ class Played(TypedDict):
     factorial: bool
     opponent_mode: Mode
     sight: Sight
+    opponent_sight: NotRequired[Sight]
+    """Left out, it is full."""
     battles: int
     seed: int
     stream: Stream

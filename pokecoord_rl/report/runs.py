@@ -64,7 +64,7 @@ class Evaluation(NamedTuple):
 
     @property
     def opponent(self) -> str:
-        return player_name(self.summary["settings"]["opponent"]["spec"])
+        return opponent_name(self.summary)
 
     @property
     def results(self) -> list[ArmResult]:
@@ -118,6 +118,12 @@ def player_name(spec: str) -> str:
 
 def team_name(summary: Summary) -> str:
     return " with ".join(dict.fromkeys(player_name(summary["settings"][role]["spec"]) for role in TEAM_ROLES))
+
+
+def opponent_name(summary: Summary) -> str:
+    """One that sees less is another opponent."""
+    sight = summary["settings"].get("opponent_sight")
+    return player_name(summary["settings"]["opponent"]["spec"]) + f" in {sight} sight" * bool(sight)
 
 
 def is_training_run(folder: Path) -> bool:

@@ -1,15 +1,13 @@
-"""A review, a ceiling and a leaderboard as terminal tables."""
+"""A review and a ceiling as terminal tables."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from pokecoord_rl.evaluate.ceiling import CONDITIONS, Ceiling
-from pokecoord_rl.evaluate.validity import NO_RESULT, conditions, random_moves, share_text
 from pokecoord_rl.report.tables import say, span, table
 
-if TYPE_CHECKING:  # ratings are slow to import, and every study prints its ceiling
-    from pokecoord_rl.evaluate.leaderboard.board import Board
+if TYPE_CHECKING:  # a review is slow to import, and every study prints its ceiling
     from pokecoord_rl.evaluate.review.run import Review
 
 
@@ -48,47 +46,3 @@ def print_ceiling(ceiling: Ceiling) -> None:
         for result in ceiling["results"]
     )
     table(["Sight", *map(str.capitalize, CONDITIONS), "Heard − muted"], rows)
-
-
-def _print_ratings(board: Board) -> None:
-    """The shipped ladder has no shares of random moves, since bots make none."""
-    rows = (
-        [
-            row["player"],
-            f"{row['rating']:.0f}",
-            span(row["ci95"], ".0f"),
-            f"{row['battles']:,}",
-            f"{share_text(row.get('fallback_share', 0))}, {share_text(row.get('opponent_fallback_share', 0))}",
-        ]
-        for row in board["ratings"]
-    )
-    table(["Player", "Rating", "95% interval", "Battles", "Random moves at most: own, opponents'"], rows)
-
-
-def print_leaderboard(board: Board) -> None:
-    settings = board["settings"]
-    draws = f"suite {board['suite']}" if board["suite"] else f"seed {settings['seed']} (no named suite)"
-    say(f"{settings['arm']} on {draws}: {settings['battles']:,} battles per pairing")
-    _print_ratings(board)
-    if pairings := [*board["head_to_head"], *board["cross_play"]]:
-        say(f"Pairings: {conditions(pairings)}.")
-    for each in board.get("left_out", ()):
-        team = " with ".join(dict.fromkeys([each["first"], each["second"]]))
-        say(f"Left out, with {NO_RESULT}: {team} against {each['opponent']}, where {random_moves(each)}.")
-    wins = {
-        (row["first"], row["second"]): f"{row['win_rate']:.1%}"
-        + f" ({share_text(row['fallback_share'])} random)" * bool(row["fallback_share"])
-        for row in board["cross_play"]
-    }
-    if any(first != second for first, second in wins):
-        names = list(dict.fromkeys([*(row["player"] for row in board["ratings"]), *board["players"]]))
-        say("Cross-play: wins against bot:max-damage, as partners")
-        matrix = (
-            [f"{n}. {a}", *(wins.get((a, b)) or wins.get((b, a), "-") for b in names)] for n, a in enumerate(names, 1)
-        )
-        table(["", *(f"with {n}" for n in range(1, len(names) + 1))], matrix)
-
-
-def print_ladder(board: Board) -> None:
-    say(f"For reference, the ladder as shipped: {board['settings']['arm']} on suite {board['suite']}")
-    _print_ratings(board)

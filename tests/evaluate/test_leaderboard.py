@@ -1,5 +1,5 @@
 import shutil
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -9,8 +9,9 @@ from pokecoord_rl.base.files import read_json, write_json
 from pokecoord_rl.evaluate.leaderboard.board import ANCHOR, read_leaderboard
 from pokecoord_rl.evaluate.leaderboard.ratings import Meeting, rate
 from pokecoord_rl.evaluate.leaderboard.round_robin import play_round_robin
+from pokecoord_rl.evaluate.leaderboard.settings import Tournament
 from pokecoord_rl.evaluate.leaderboard.suites import SUITES
-from pokecoord_rl.report.yardsticks import print_leaderboard
+from pokecoord_rl.report.leaderboard.terminal import print_leaderboard
 from tests.evaluate.studies import play
 
 TRUTH = {"anchor": 1000, "strong": 1150, "weak": 600}
@@ -51,7 +52,7 @@ def test_player_cut_off_from_the_anchor_is_named():
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
     out = tmp_path_factory.mktemp("leaderboard")
-    return out, play_round_robin(["bot:random"], out, "smoke-v1", progress=False)
+    return out, play_round_robin(Tournament(players=["bot:random"], suite="smoke-v1"), out, progress=False)
 
 
 def test_round_robin_is_rated_and_read_back(played, capsys):
@@ -59,7 +60,7 @@ def test_round_robin_is_rated_and_read_back(played, capsys):
     assert board == read_leaderboard(played[1]) and board["suite"] == "smoke-v1"
     assert [row["player"] for row in board["ratings"]] == [ANCHOR, "bot:random"]
     partners = {(row["first"], row["second"]) for row in board["cross_play"]}
-    assert partners == {("bot:random", "bot:random"), ("bot:random", ANCHOR), (ANCHOR, ANCHOR)}
+    assert partners == set(product(["bot:random", ANCHOR], repeat=2))
     print_leaderboard(board)
     assert "with 2" in capsys.readouterr().out
 

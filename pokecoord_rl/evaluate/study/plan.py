@@ -77,7 +77,8 @@ class Plan:
     def opponent_rules(self) -> TeamRules:
         """A checkpoint's announcement and talk count only in its own mode."""
         trained = self.opponent.rules
-        return trained if trained and trained.mode == self.study.opponent_mode else TeamRules(self.opponent_mode)
+        rules = trained if trained and trained.mode == self.study.opponent_mode else TeamRules(self.opponent_mode)
+        return replace(rules, sight=self.study.opponent_sight)
 
     @property
     def only_built_ins(self) -> bool:
@@ -106,6 +107,8 @@ class Plan:
             "prompt_version": version,
             "showdown_version": SHOWDOWN_VERSION,
         }
+        if study.opponent_sight != "full":
+            settings["opponent_sight"] = study.opponent_sight
         if talk := study.talk.model_dump(exclude={"channel"}, exclude_none=True):
             settings["talk"] = talk
         settings |= study.code_identity()

@@ -67,6 +67,7 @@ class Study(OwnParts):
     """Left out, it is what the opponent's checkpoint remembers, or else the one of `modes` with the most talk."""
     sight: Sight | None = None
     """None is what the team's checkpoint remembers."""
+    opponent_sight: Sight = "full"
     battles: int = Field(default=100, ge=2, le=MAX_BATTLES)
     seed: int = Field(default=0, ge=-(2**63), lt=2**63)
     teams: Path | None = None

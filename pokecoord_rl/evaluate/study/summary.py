@@ -72,6 +72,12 @@ class Tally:
     def won(self) -> Wins:
         return {"win_rate": float(self.wins.mean()), "ci95": stats.rate_interval(self.shares)}
 
+    @property
+    def lost(self) -> Wins:
+        """The opponent's wins."""
+        losses = 1 - self.wins - self._ties
+        return {"win_rate": float(losses.mean()), "ci95": stats.rate_interval(losses.mean(axis=1))}
+
     def _per_battle(self, tokens: str) -> float | None:
         return None if tokens in self._unknown else self.sums[tokens] / self.sums["battles"]
 

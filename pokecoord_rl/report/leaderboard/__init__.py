@@ -1,0 +1,1 @@
+"""A leaderboard in the terminal, and as a page."""
