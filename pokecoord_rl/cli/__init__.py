@@ -11,11 +11,11 @@ from typer.core import TyperGroup
 from pokecoord_rl.base.errors import PokecoordError
 
 # Each has an `app = typer.Typer()` with its commands.
-_MODULES = ("study", "analysis", "report", "train", "value", "yardsticks", "setup", "bench")
+_MODULES = ("study", "analysis", "report", "train", "publish", "value", "yardsticks", "setup", "bench")
 GROUPS = {
     "Start here": ("play", "eval", "report", "train"),
     "Look into a study": ("compare", "review", "listening", "annotate", "judge-accuracy", "replay"),
-    "Write a paper": ("table", "plot", "export"),
+    "Write a paper": ("table", "plot", "export", "publish"),
     "Hold a team against others": ("leaderboard", "ceiling", "puzzles"),
     "Follow and tune training": ("eval-checkpoints", "dashboard", "value"),
     "Run on a cluster": ("setup", "check", "merge", "bench"),

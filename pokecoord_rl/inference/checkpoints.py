@@ -36,8 +36,11 @@ def base_of(model: str) -> str | None:
     if not config.is_file():
         return None
     card = Path(model) / CARD
-    base = (card.is_file() and read_json(card).get("base")) or read_json(config)["base_model_name_or_path"]
-    return str((Path(model).resolve() / base).resolve()) if base.startswith("..") else base
+    remembered = card.is_file() and read_json(card).get("base")
+    base = remembered or read_json(config)["base_model_name_or_path"]
+    # Without a card, `./` is as peft has it: from the working folder.
+    is_relative = base.startswith(("..", "./") if remembered else "..")
+    return str((Path(model).resolve() / base).resolve()) if is_relative else base
 
 
 def differ_only_in_weights(first: str, second: str) -> bool:

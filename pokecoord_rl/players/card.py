@@ -27,7 +27,7 @@ class Card(Manner):
     format_version: int = 1
     prompt_version: int = PROMPT_VERSION
     base: str | None = None
-    """For an adapter: a hub id, or a folder. One that starts with `..` is relative to the checkpoint."""
+    """For an adapter: a hub id, or a folder. One that starts with `..` or `./` is relative to the checkpoint."""
     sight: Sight = "full"
     second: Manner | None = Field(default=None, exclude_if=lambda manner: manner is None)
     """Of the team's second seat, if it was trained with its own."""

@@ -1,0 +1,1 @@
+"""A checkpoint as a folder that stands alone, with its model card."""
