@@ -24,10 +24,11 @@ class Estimate(NamedTuple):
 
 
 def wilson(rate: float, trials: float) -> list[float]:
-    from statsmodels.stats.proportion import proportion_confint  # slow to import
-
-    low, high = map(float, proportion_confint(rate * trials, trials, ALPHA, method="wilson"))
-    return [low if rate > 0 else 0.0, high if rate < 1 else 1.0]
+    """Written out, since importing statsmodels' would add a second to every study."""
+    prior = ndtri(ALPHA / 2) ** 2
+    middle = (rate * trials + prior / 2) / (trials + prior)
+    reach = sqrt(prior * (trials * rate * (1 - rate) + prior / 4)) / (trials + prior)
+    return [max(0.0, float(middle - reach)) if rate > 0 else 0.0, min(1.0, float(middle + reach)) if rate < 1 else 1.0]
 
 
 def rate_interval(shares: ArrayLike) -> list[float]:
