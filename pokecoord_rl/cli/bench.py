@@ -9,7 +9,7 @@ from typer import Option
 from pokecoord_rl.base.errors import PokecoordError, nearest
 
 app = typer.Typer()
-GROUPS = ("tokens", "sampler", "trainer", "battles", "forks")
+GROUPS = ("tokens", "sampler", "trainer", "battles", "forks", "collector")
 PEERS = ("trl", "vllm")
 """They load a recipe's model, so they run only when they are named."""
 _RECORDED_BATTLES = 96
@@ -25,7 +25,9 @@ def bench(
     records: Annotated[
         Path | None, Option(help="A battles.jsonl with token ids. If it does not exist, it is recorded there.")
     ] = None,
-    tokenizer: Annotated[str, Option(help="For recording.")] = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    tokenizer: Annotated[
+        str, Option(help="For recording, and for the collector.")
+    ] = "HuggingFaceTB/SmolLM2-135M-Instruct",
     config: Annotated[Path, Option(help="The recipe for trl and vllm.")] = Path("recipes/smollm2-135m/grpo.yaml"),
 ) -> None:
     """Time each fast path against its baseline."""
@@ -57,6 +59,12 @@ def bench(
             lines += model_rows.prompt_tokens(recorded) if "tokens" in chosen else ()
             lines += model_rows.sampler(recorded, shape, repeats, calls) if "sampler" in chosen else ()
             lines += model_rows.trainer(recorded, shape, repeats) if "trainer" in chosen else ()
+        if "collector" in chosen:
+            from pokecoord_rl.bench import collector_rows
+            from pokecoord_rl.inference.checkpoints import require
+
+            require(tokenizer)
+            lines += collector_rows.collector(tokenizer, repeats)
         if set(PEERS) & set(chosen):
             from pokecoord_rl.bench import peers
             from pokecoord_rl.train.run.recipe import load_recipe

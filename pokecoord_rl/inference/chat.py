@@ -45,10 +45,22 @@ class Chat:
         stops = {*stop_ids, *(() if self._ends_thoughts else end_of_turn), tokenizer.eos_token_id}
         self.stop_ids = frozenset(stops - {None})
         same_ids = self.ids(f"CHOOSE 1{template.between}")[-len(between) :] == between
+        mark = next((tokenizer.added_tokens_decoder[id] for id in end_of_turn), None)
+        self._seam = mark.content if mark and not (mark.lstrip or mark.normalized or mark.single_word) else None
+        """A token at which the tokenizer always cuts a text."""
         self._appends = template.only_appends and same_ids and not self._ends_thoughts
+
+    def __reduce__(self) -> tuple[type["Chat"], tuple[object, ...]]:
+        """Without its caches, which cannot be pickled."""
+        return Chat, (self.tokenizer, self._thinking, self.stop_ids)
 
     def _ids(self, text: str) -> tuple[int, ...]:
         return tuple(self._backend.encode(text, add_special_tokens=False).ids)
+
+    def _ids_in_two(self, text: str) -> tuple[int, ...]:
+        """The system message is most of a prompt, and lasts a battle, so its ids come from the cache."""
+        cut = text.find(self._seam) if self._seam else -1
+        return self.ids(text[:cut]) + self.ids(text[cut:]) if cut > 0 else self.ids(text)
 
     def _text(self, ids: Sequence[int]) -> str:
         return self._backend.decode(ids, skip_special_tokens=False)
@@ -59,12 +71,12 @@ class Chat:
         exchanges = list(zip(prompt.earlier, [*(r.asked.user for r in prompt.earlier), prompt.user][1:], strict=True))
         if not self._appends:
             texts += [text for reply, user in exchanges for text in (reply.text.rpartition(_CLOSING)[2], user)]
-        ids = self.ids(self._render(*texts))
+        ids = self._ids_in_two(self._render(*texts))
         lead = template.head + system + template.middle
         common = [template.head + prompt.rules] * bool(prompt.sheet) + [lead]
         if prompt.shared and not prompt.earlier:
             common.append(lead + prompt.user[: prompt.shared])
-        breaks = [shared_length(ids, self.ids(text)) for text in common]
+        breaks = [shared_length(ids, self._ids_in_two(text)) for text in common]
         for reply, user in exchanges if self._appends else ():
             said = reply.tokens.completion if reply.tokens else self.ids(template.reply_lead + reply.text)
             following = self.ids(self._following(system, user))

@@ -2,9 +2,11 @@
 
 import asyncio
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
@@ -44,6 +46,7 @@ _LARGEST_ADVANTAGE = 1e15
 """The square of a gradient must still fit in fp32."""
 Policy = Mapping[Place, Player]
 """The model under training, as it plays in each place."""
+PlayDraws = Callable[[Sequence[int]], Sequence[Experience]]
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,20 @@ class RolloutCollector(ExitStack):
         self.worker, self._scorer = self.enter_context(Worker()), self.enter_context(Scorer(scorers))
         teams = read_teams(self.worker, Path(game.teams)) if game.teams else []
         self.pool = tuple(teams if split_by is None else split_teams(teams, split_by).training)
+        self.cores, self._made_with = scorers, (talk_value, split_by)
         self._others: dict[tuple[Place, Named], Player] = {}
+
+    @property
+    def only_built_ins(self) -> bool:
+        """Then any process can play for it: it holds no model, and no code of a user's."""
+        game, settings = self._game, self._settings
+        own_rule = not isinstance(settings.credit, str) or ":" in settings.credit
+        own_code = own_rule or settings.reward.function or game.metrics or game.talk.channel
+        return not own_code and all(spec.kind == "bot" for spec in self._specs.values())
+
+    def shared_among(self, processes: int) -> Callable[[], "RolloutCollector"]:
+        """Makes its like, with a part of its cores. It can be pickled."""
+        return partial(RolloutCollector, self._game, self._settings, max(1, self.cores // processes), *self._made_with)
 
     def load_players(self) -> None:
         roster = Roster()
@@ -131,35 +147,47 @@ class RolloutCollector(ExitStack):
         )
 
     def play(self, models: Sequence[Model], steps: range, rank: int = 0, ranks: int = 1) -> list[Experience]:
-        """For each of `steps`. A step's draws do not depend on `ranks`.
+        """For each of `steps`. A step's draws do not depend on `ranks`."""
+        return self.play_through(partial(self.play_draws, models), steps, rank, ranks)
 
-        `models` are copies of the policy. A group stays with one, so that its prefix cache hits.
-        """
+    def play_through(self, play_draws: PlayDraws, steps: range, rank: int, ranks: int) -> list[Experience]:
+        """As `play`, wherever `play_draws` plays them. They are joined in the order of their numbers."""
         size = self._settings.draws_per_step
+        by_step = [range(step * size, (step + 1) * size)[rank::ranks] for step in steps]
+        played = iter(play_draws([number for numbers in by_step for number in numbers]))
+        return [Experience.joined(islice(played, len(numbers))) for numbers in by_step]
+
+    def play_draws(self, models: Sequence[Model], numbers: Sequence[int]) -> list[Experience]:
+        """One for each draw. `models` are copies of the policy. A group stays with one, so that its cache hits."""
         policies = [
             (self._seated(model), self._seated(model.earlier) if isinstance(model, WithEarlier) else None)
             for model in models
         ]
-        batch = [Experience(draws=list(range(step * size, (step + 1) * size)[rank::ranks])) for step in steps]
-        groups = [(each, self.group(n, *policies[n % len(policies)])) for each in batch for n in each.draws]
-        compared, talked = asyncio.run(self._play_groups([group for _, group in groups]))
-        for (experience, group), comparisons, turns in zip(groups, compared, talked, strict=True):
-            for comparison in filter(None, comparisons):
-                self._add_samples(experience, group, comparison)
-            add_group(experience, group, self._own_metrics)
-            add_talk(experience, turns)
-            if self._settings.keep_episodes_mb:
-                experience.episodes.append(b"".join(map(to_line, group.episodes)))
-        return batch
+        groups = [self.group(number, *policies[number % len(policies)]) for number in numbers]
+        played: list[Experience] = []
+        asyncio.run(self._play_groups(groups, played))
+        return played
+
+    def _experience(self, group: Group, comparisons: Sequence[Comparison], turns: Sequence[TalkTurn]) -> Experience:
+        experience = Experience(draws=[group.draw])
+        for comparison in filter(None, comparisons):
+            self._add_samples(experience, group, comparison)
+        add_group(experience, group, self._own_metrics)
+        add_talk(experience, turns)
+        if self._settings.keep_episodes_mb:
+            experience.episodes.append(b"".join(map(to_line, group.episodes)))
+        return experience
 
     def _seated(self, model: Model) -> Policy:
         return {place: Teammate(model, manner.style, manner.sampling) for place, manner in self._manners.items()}
 
-    async def _play_groups(self, groups: Sequence[Group]) -> tuple[list[list[Comparison]], list[list[TalkTurn]]]:
+    async def _play_groups(self, groups: Sequence[Group], played: list[Experience]) -> None:
+        """It returns nothing, since Python 3.11's `asyncio.run` would write out the `repr` of all of it."""
         compared = await together(map(self._rule, groups))
         # The muted calls come last, all at once. Among the rule's calls they would change the sampler's batches,
         # and so its rounding, and so what is trained.
-        return compared, await together(talk_turns(group, self._talk_playout) for group in groups)
+        talked = await together(talk_turns(group, self._talk_playout) for group in groups)
+        played += map(self._experience, groups, compared, talked)
 
     def _add_samples(self, experience: Experience, group: Group, comparison: Comparison) -> None:
         scaled_with = comparison.among if isinstance(comparison, InProportion) else comparison

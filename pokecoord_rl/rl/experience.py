@@ -1,7 +1,9 @@
 """What play hands to the trainer."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 from pokecoord_rl.rl.rows import Sample
 
@@ -22,3 +24,15 @@ class Experience:
     def add(self, **amounts: float) -> None:
         for name, amount in amounts.items():
             self.sums[name] += amount
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        whole = cls()
+        for part in parts:
+            whole.samples += part.samples
+            whole.spare = whole.spare or part.spare
+            whole.draws += part.draws
+            whole.add(**part.sums)
+            whole.collaboration.update(part.collaboration)
+            whole.episodes += part.episodes
+        return whole

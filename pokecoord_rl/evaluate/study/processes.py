@@ -1,18 +1,13 @@
-"""Spreads bot battles over processes. Bots never wait, so one process would use one core.
-
-A child ends when its pipe closes, so it cannot outlive the run, even a killed one.
-"""
+"""Spreads bot battles over processes. Bots never wait, so one process would use one core."""
 
 import asyncio
-import os
-import subprocess
-import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from itertools import groupby
-from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.connection import Connection, wait
 
+from pokecoord_rl.base.child import Child, connect_to_parent
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.evaluate.study.plan import Key, Plan, SeatedPlan
 from pokecoord_rl.players.specs import Roster
@@ -54,20 +49,10 @@ def play_in_processes(plan: Plan, keys: Sequence[Key], workers: int, keep: Calla
 
 
 def _start(plan: Plan, children: ExitStack) -> Connection:
-    ours, theirs = Pipe()
-    # multiprocessing would run the caller's script again in the child. A session of its own keeps Ctrl-C from it.
-    with theirs:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=theirs.fileno(),
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-            start_new_session=True,
-        )
-    children.enter_context(process)
-    children.enter_context(ours)
+    child = children.enter_context(Child(__name__)).connection
     with suppress(ConnectionError):
-        ours.send(plan)
-    return ours
+        child.send(plan)
+    return child
 
 
 async def _serve(parent: Connection) -> None:
@@ -82,5 +67,5 @@ async def _serve(parent: Connection) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, OSError):
-        asyncio.run(_serve(Connection(os.dup(sys.stdin.fileno()))))
+    with connect_to_parent() as connection:
+        asyncio.run(_serve(connection))

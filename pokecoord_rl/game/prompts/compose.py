@@ -1,6 +1,7 @@
 """Composes a seat's prompt: fixed text first, then its conversation so far, within the budget."""
 
 import re
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -13,6 +14,7 @@ from pokecoord_rl.game.prompts.replies import name_key
 from pokecoord_rl.game.prompts.template import render
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.types import Conversation, Observation, Prompt, Replies
+from pokecoord_rl.types.position import View
 
 CHARACTERS_PER_TOKEN = 3
 _SHORT_WORDINGS = {"facts": facts, "brief": brief, "compact": compact}
@@ -20,7 +22,7 @@ _LISTED = re.compile(r"^\d+\. (.+)$", re.MULTILINE)
 
 
 def compose(obs: Observation, style: Style) -> Prompt:
-    view = obs.view
+    view, version = obs.view, style.prompt_version
     current = tuple(reply for reply in obs.conversation if reply.asked.at == obs.at)
     past = obs.conversation[: len(obs.conversation) - len(current)] if style.memory == "battle" else ()
     say, choices = "SAY ", _by_number(len(view.options))
@@ -33,7 +35,10 @@ def compose(obs: Observation, style: Style) -> Prompt:
         rules, sheet, user, current = short.RULES, "", f"{position}\n{short.talk_text(obs)}", ()
         shared, say, choices = len(position), short.SAY, _by_name(short.CHOOSE, position)
     else:
-        rules, sheet = asking.rules_text(obs.rules, style.hints), sheet_text(view, obs.rules, style.prompt_version)
+        rules, sheet = (
+            asking.rules_text(obs.rules, style.hints),
+            _once(view, sheet_text, obs.rules.talk.one_mind, version),
+        )
         user, shared = _full_message(obs, style, past, current), 0
     if obs.respaced:
         user, shared = user.replace("\n", " \n", 1), 0  # not at an end, which chat templates trim
@@ -43,6 +48,14 @@ def compose(obs: Observation, style: Style) -> Prompt:
     earlier = _within(room, past, current)
     replies = Replies(choices, say if obs.may_speak else None)
     return Prompt(rules, sheet, earlier, user, shared, obs.at, view.seat, len(obs.heard), len(view.log), replies)
+
+
+def _once(view: View, write: Callable[..., str], *given: Hashable) -> str:
+    """Every call and every branch of a turn has the same view."""
+    texts: dict[Hashable, str] = view.derived.setdefault("texts", {})
+    if (text := texts.get(key := (write, given))) is None:
+        text = texts[key] = write(view, *given)
+    return text
 
 
 @cache
@@ -61,13 +74,14 @@ def _by_name(command: str, position: str) -> tuple[str, ...]:
 def _position(obs: Observation, style: Style, current: Conversation) -> str:
     if current and (last := current[-1].asked).seat == obs.view.seat and not obs.notice:
         return last.user[: last.shared]
-    return _SHORT_WORDINGS[style.wording].position_text(obs.view, style.hints)
+    return _once(obs.view, _SHORT_WORDINGS[style.wording].position_text, style.hints)
 
 
 def _full_message(obs: Observation, style: Style, past: Conversation, current: Conversation) -> str:
     view, last = obs.view, current[-1].asked if current else None
     if last is None:
-        opening = state_text(view, style.hints, past[-1].asked.logged if past else view.recent, style.prompt_version)
+        since = past[-1].asked.logged if past else view.recent
+        opening = _once(view, state_text, style.hints, since, style.prompt_version)
         if style.prompt_version > 1 and not past:
             opening = "\n".join([opening, *insights.last_talk(view, obs.last_talk)])
     else:
@@ -79,7 +93,7 @@ def _full_message(obs: Observation, style: Style, past: Conversation, current: C
         opening,
         "\n".join(asking.talk_text(view, news)),
         obs.notice,
-        asking.question_text(obs, style.hints, again),
+        f"{_once(view, asking.options_text, style.hints, again)}\n{asking.closing_text(obs, again)}",
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -105,7 +105,7 @@ def render(source: str, obs: Observation, style: Style) -> tuple[str, str]:
     view, template, hints, version = obs.view, compiled(source), style.hints, style.prompt_version
     variables = Variables(
         rules=rules_text(obs.rules, hints),
-        sheet=sheet_text(view, obs.rules, version),
+        sheet=sheet_text(view, obs.rules.talk.one_mind, version),
         position=state_text(view, hints, len(view.log), version),
         events=event_lines(view, view.recent, version),
         view=view.for_outsiders(),

@@ -8,23 +8,24 @@ import math
 import os
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-import openai
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+import orjson
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.grammar import PROBE
 from pokecoord_rl.inference.masks import Constraint, constraint_on
 from pokecoord_rl.inference.model import Sampling
-from pokecoord_rl.inference.routes import proxy_options
+from pokecoord_rl.inference.vllm.connections import Connections, Failure
 from pokecoord_rl.inference.vllm.flags import GUIDANCE
 from pokecoord_rl.inference.vllm.process import patience
 from pokecoord_rl.types import Prompt, Reply, Tokens
@@ -35,9 +36,15 @@ _WHOLE_DISTRIBUTION |= {"presence_penalty": 0.0, "frequency_penalty": 0.0, "wate
 _ROUNDING = 0.2
 _CERTAIN = 1e-4
 _REFUSALS = 8
-_REPLY_SECONDS = 1800
-_PASSING = (openai.APIConnectionError, openai.InternalServerError, openai.RateLimitError)
 T = TypeVar("T")
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Failure) and (error.status in (None, 429) or _is_servers_fault(error))
+
+
+def _is_servers_fault(error: BaseException | None) -> bool:
+    return isinstance(error, Failure) and (error.status or 0) >= 500
 
 
 class VllmServer:
@@ -50,19 +57,27 @@ class VllmServer:
         adapters: Path | None = None,
         key: str | None = None,
         failure: Callable[[], str | None] = lambda: None,
+        answered_at: float | None = None,
     ) -> None:
         """`adapters` has a folder for each name. `failure` tells why the server will not come back, if known."""
         self.url, self._adapters, self._failure = url.rstrip("/").removesuffix("/v1"), adapters, failure
-        self._key = key or os.environ.get("VLLM_API_KEY") or "no-key-given"
-        timeout = openai.Timeout(_REPLY_SECONDS, connect=30)
-        route = openai.DefaultHttpxClient(**proxy_options(self.url))
-        self._client = openai.OpenAI(
-            base_url=f"{self.url}/v1", api_key=self._key, max_retries=0, timeout=timeout, http_client=route
-        )
-        weakref.finalize(self, route.close)
-        self.threads = ThreadPoolExecutor(concurrency)
-        self._patience, self._closed = patience(), False
-        self._answered_at: float | None = None
+        self._key = (key or os.environ.get("VLLM_API_KEY") or "no-key-given").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise PokecoordError("VLLM_API_KEY holds characters that no key has. Set it again.")
+        self._connections = Connections(f"{self.url}/v1", self._key, concurrency)
+        weakref.finalize(self, self._connections.close)
+        self.concurrency, self.threads = concurrency, ThreadPoolExecutor(concurrency)
+        self._patience, self._closed, self._answered_at = patience(), False, answered_at
+
+    def shared_among(self, processes: int) -> Callable[[], "VllmServer"]:
+        """Makes a client with its part of the concurrency. It can be pickled, so `failure` stays behind."""
+        concurrency = max(1, self.concurrency // processes)
+        return partial(VllmServer, self.url, concurrency, self._adapters, self._key, answered_at=self._answered_at)
+
+    def require_running(self) -> None:
+        """For whoever waits on those clients."""
+        if cause := self._failure() or self._closed * "The run is ending.":
+            raise PokecoordError(f"The vLLM server at {self.url} could not sample. {cause}")
 
     def close(self) -> None:
         self._closed = True
@@ -75,33 +90,38 @@ class VllmServer:
             if self._closed or self._failure():
                 return True
             # A dying server answers 500 for a moment. One that goes on doing so cannot serve the request.
-            refused = state.outcome and isinstance(state.outcome.exception(), openai.InternalServerError)
+            refused = state.outcome and _is_servers_fault(state.outcome.exception())
             if refused or self._answered_at is None:
                 return next(refusals) >= (_REFUSALS if refused else 3)
             return time.monotonic() - max(self._answered_at, state.start_time) > self._patience
 
         retrying = Retrying(
-            retry=retry_if_exception_type(_PASSING), stop=gives_up, wait=wait_exponential(0.25, max=5), reraise=True
+            retry=retry_if_exception(_may_pass), stop=gives_up, wait=wait_exponential(0.25, max=5), reraise=True
         )
         try:
             answer = retrying(request)
-        except openai.APIError as error:
+        except Failure as error:
             cause = " ".join(str(error).replace(self._key, "[key]").split())[:300]
-            down = isinstance(error, openai.APIConnectionError)
-            advice = self._failure() or "Start it, or correct vllm.servers." * down
-            raise PokecoordError(f"The vLLM server at {self.url} could not {doing}: {cause} {advice}".strip()) from None
+            advice = self._failure() or "Start it, or correct vllm.servers." * (error.status is None)
+            raise PokecoordError(f"The vLLM server at {self.url} could not {doing}. {cause} {advice}".strip()) from None
         self._answered_at = time.monotonic()
         return answer
 
+    def _entries(self, answer: bytes, key: str) -> list[dict[str, Any]]:
+        with suppress(ValueError, LookupError, TypeError):
+            if isinstance((entries := orjson.loads(answer)[key])[0], dict):
+                return entries
+        raise PokecoordError(f"The server at {self.url} answered with no {key!r}. Is it vLLM?")
+
     def models(self) -> list[str]:
         """The base model, then the loaded adapters."""
-        return self._ask("list its models", lambda: [model.id for model in self._client.models.list()])
+        listed = self._ask("list its models", lambda: self._connections.ask("/models"))
+        return [model["id"] for model in self._entries(listed, "data")]
 
     def _load(self, name: str, folder: Path) -> None:
         try:
-            body = {"lora_name": name, "lora_path": str(folder.resolve())}
-            self._client.post("/load_lora_adapter", body=body, cast_to=str)
-        except openai.BadRequestError as error:
+            self._connections.ask("/load_lora_adapter", {"lora_name": name, "lora_path": str(folder.resolve())})
+        except Failure as error:
             if "already been loaded" not in str(error):  # by another thread or rank; a name has only one meaning
                 raise
 
@@ -111,28 +131,32 @@ class VllmServer:
 
     def unload(self, name: str) -> None:
         def request() -> None:
-            with suppress(openai.NotFoundError):  # a server that has restarted no longer has it
-                self._client.post("/unload_lora_adapter", body={"lora_name": name}, cast_to=str)
+            try:
+                self._connections.ask("/unload_lora_adapter", {"lora_name": name})
+            except Failure as error:
+                if error.status != 404:  # a server that has restarted no longer has it
+                    raise
 
         self._ask("unload an adapter", request)
 
-    def _complete(self, doing: str, name: str, ids: Sequence[int], **fields: Any) -> Any:
-        def request() -> Any:
+    def _complete(self, doing: str, name: str, ids: Sequence[int], fields: Mapping[str, object]) -> dict[str, Any]:
+        body = {"model": name, "prompt": ids, **fields}
+
+        def request() -> bytes:
             try:
-                return self._client.completions.create(model=name, prompt=list(ids), **fields)
-            except openai.NotFoundError:
-                if not (self._adapters and (self._adapters / name).is_dir()):
+                return self._connections.ask("/completions", body)
+            except Failure as error:
+                if not (error.status == 404 and self._adapters and (self._adapters / name).is_dir()):
                     raise
                 self._load(name, self._adapters / name)
-                return self._client.completions.create(model=name, prompt=list(ids), **fields)
+                return self._connections.ask("/completions", body)
 
-        return self._ask(doing, request).choices[0]
+        return self._entries(self._ask(doing, request), "choices")[0]
 
     def score(self, name: str, ids: Sequence[int]) -> list[float]:
         """The log-probability of each token but the first."""
-        choice = self._complete("score a prompt", name, ids, max_tokens=1, extra_body={"prompt_logprobs": 0})
-        entries = choice.to_dict()["prompt_logprobs"]
-        return [entry[str(id)]["logprob"] for id, entry in zip(ids[1:], entries[1:], strict=True)]
+        choice = self._complete("score a prompt", name, list(ids), {"max_tokens": 1, "prompt_logprobs": 0})
+        return [entry[str(id)]["logprob"] for id, entry in zip(ids[1:], choice["prompt_logprobs"][1:], strict=True)]
 
     def sample(
         self,
@@ -144,17 +168,11 @@ class VllmServer:
         constraint: Constraint | None = None,
     ) -> Tokens:
         held = {"structured_outputs": {"grammar": constraint.grammar}} if constraint else {}
-        choice = self._complete(
-            "sample",
-            name,
-            ids,
-            max_tokens=constraint.limit if constraint else sampling.max_tokens,
-            temperature=sampling.temperature,
-            seed=seed,
-            logprobs=0,
-            extra_body={"return_token_ids": True, "stop_token_ids": stop_ids, **_WHOLE_DISTRIBUTION, **held},
-        )
-        sampled, logprobs = getattr(choice, "token_ids", None), choice.logprobs and choice.logprobs.token_logprobs
+        limit = constraint.limit if constraint else sampling.max_tokens
+        drawn = {"max_tokens": limit, "temperature": sampling.temperature, "seed": seed, **_WHOLE_DISTRIBUTION}
+        wanted = {"logprobs": 0, "return_token_ids": True, "stop_token_ids": stop_ids}
+        choice = self._complete("sample", name, ids, {**drawn, **wanted, **held})
+        sampled, logprobs = choice.get("token_ids"), (choice.get("logprobs") or {}).get("token_logprobs")
         if not sampled or not logprobs or len(sampled) != len(logprobs):
             raise PokecoordError(f"The server at {self.url} returned no token ids with log-probabilities. Is it vLLM?")
         tokens = Tokens(ids, tuple(sampled), tuple(logprobs))

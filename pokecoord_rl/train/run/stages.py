@@ -21,6 +21,7 @@ from pokecoord_rl.inference.vllm.client import VllmServer
 from pokecoord_rl.inference.vllm.process import VllmProcess
 from pokecoord_rl.players.card import write_card
 from pokecoord_rl.rl.collector import RolloutCollector
+from pokecoord_rl.rl.processes import playing
 from pokecoord_rl.rl.settings import GameSettings
 from pokecoord_rl.sim.worker import available_cores
 from pokecoord_rl.train.nano import nano
@@ -63,7 +64,8 @@ def train(recipe: Recipe, collector: RolloutCollector, cards: Shares, on_progres
         pick_earlier = partial(earlier_checkpoint, folder, training) if game.meets_earlier else none_earlier
         with (
             vllm_servers(recipe.model, game, training, cards, folder.path / "vllm.log") as servers,
-            new_trainer(start, training, collector.play, servers, pick_earlier) as trainer,
+            playing(collector, servers) as play,
+            new_trainer(start, training, play, servers, pick_earlier) as trainer,
             StepBar(trainer, "GRPO"),
         ):
             keep = recipe.groups.keep_episodes_mb

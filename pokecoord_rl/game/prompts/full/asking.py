@@ -54,12 +54,14 @@ def talk_text(view: View, events: Iterable[Said | Chose]) -> Iterator[str]:
             yield f"Your partner says: {quoted(event.delivered or '')}"
 
 
-def question_text(obs: Observation, hints: Hints, again: bool = False) -> str:
-    view = obs.view
+def options_text(view: View, hints: Hints, again: bool) -> str:
     about = "Options" if "active" in view.request else "You must send in a Pokémon"
     if view.options[0].kind == "revive":
         about = "Pick a fainted Pokémon to revive"
     labels = (short_name(view, option) if again else full_label(view, option, hints) for option in view.options)
+    return "\n".join([f"{about}:", *(f"{n}. {label}" for n, label in enumerate(labels, 1))])
+
+
+def closing_text(obs: Observation, again: bool) -> str:
     say, choose = ("SAY", "CHOOSE") if again else ("SAY <message>", _CHOOSE)
-    closing = f"{say} ({obs.messages_left} left) or {choose}" if obs.may_speak else _CHOOSE
-    return "\n".join([f"{about}:", *(f"{n}. {label}" for n, label in enumerate(labels, 1)), f"End with {closing}."])
+    return f"End with {say} ({obs.messages_left} left) or {choose}." if obs.may_speak else f"End with {_CHOOSE}."

@@ -7,7 +7,6 @@ from pokecoord_rl.game.settings import PromptVersion
 from pokecoord_rl.game.state import dex
 from pokecoord_rl.game.state.narration import STAT_NAMES
 from pokecoord_rl.types.position import Pokemon, View, place_of
-from pokecoord_rl.types.rules import TeamRules
 
 _NTH = ("first", "second")
 
@@ -37,14 +36,14 @@ def _in_brief(pokemon: Pokemon, version: PromptVersion) -> str:
     return f"{_heading(pokemon, version)}, {', '.join(kit)}: {names('moves', pokemon.moves)}"
 
 
-def sheet_text(view: View, rules: TeamRules, version: PromptVersion) -> str:
+def sheet_text(view: View, one_mind: bool, version: PromptVersion) -> str:
     """From version 2 on, every mode reads the same about both teams, and both seats' sheets start alike."""
     described = set[str]() if version > 1 else None
-    if not rules.talk.one_mind and (version == 1 or not view.first_partner):
+    if not one_mind and (version == 1 or not view.first_partner):
         partner = ["", "Your partner's team:", *(_in_brief(each, version) for each in view.first_partner)]
         own = ["Your team:", *_detail_lines(view.first_own, described, version)]
         return "\n".join(own + partner * bool(view.first_partner))
     place = place_of(view.seat)
     both = zip(_NTH, [view.first_own, view.first_partner][:: -1 if place else 1], strict=True)
     teams = ["\n".join([f"The {nth} player's team:", *_detail_lines(team, described, version)]) for nth, team in both]
-    return "\n\n".join(teams + [f"You are the {_NTH[place]} player."] * (not rules.talk.one_mind))
+    return "\n\n".join(teams + [f"You are the {_NTH[place]} player."] * (not one_mind))
