@@ -134,6 +134,8 @@ async def message(group: Group) -> list[Comparison]:
         if any(talk.spoken.calls for talk in talks):
             against_silence = [Credit(talk.calls, talk.reward - judged[-1].reward) for talk in judged[:-1]]
             decision.append(against_silence if silence else centred(judged))
+            for judged_talk in judged[: group.size]:  # the choice that ended it is in none of its answers
+                group.keep(judged_talk)
         comparisons += [InProportion(comparison, decision) for comparison in decision]
     return comparisons
 

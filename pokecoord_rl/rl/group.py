@@ -146,6 +146,13 @@ class Group:
         self.episodes.append(episode)
         return [list(team_turn.branches) for team_turn in episode.team_turns]
 
+    def keep(self, branch: Branch) -> None:
+        """Saves one that a rule has made up beside the forks of its turn, so that its advantages are on record."""
+        episode, at = self.episodes[-1], branch.calls[0].at
+        episode.team_turns = [
+            each._replace(branches=[*each.branches, branch]) if each.at == at else each for each in episode.team_turns
+        ]
+
     def _scored(self, episode: Episode, tried: Sequence[TeamTurn], standings: Sequence[Sequence[Standing]]) -> TeamTurn:
         """The turn that was played, with its branches. The last of `standings` are those of the script's choices."""
 

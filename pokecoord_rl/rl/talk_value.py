@@ -13,8 +13,9 @@ from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.talk import TalkState, lose
 from pokecoord_rl.rl.group import Group, PlayedTurn
 from pokecoord_rl.rollout.concurrency import together
+from pokecoord_rl.rollout.unheard import as_known
 from pokecoord_rl.sim.forks import Fork, Playout, Standing
-from pokecoord_rl.types import Call, Observation, Said
+from pokecoord_rl.types import Call
 from pokecoord_rl.types.position import place_of
 
 
@@ -74,14 +75,7 @@ async def _muted(group: Group, opening: TalkState, heard: Sequence[Call]) -> Tal
         if n < len(twins):
             asked = group.record.asked[twins[n]]
             obs = obs._replace(seed=asked.seed)
-            reply = twins[n].reply if _as_known(obs) == _as_known(asked) else None
+            reply = twins[n].reply if as_known(obs) == as_known(asked) else None
         player = group.team.second if place_of(seat) else group.team.first
         state.answer(obs, reply or await player.reply(obs))
     return state
-
-
-def _as_known(obs: Observation) -> Observation:
-    """A seat is never told whether its own message arrived."""
-    own = obs.view.seat
-    events = (e._replace(delivered=None) if isinstance(e, Said) and e.seat == own else e for e in obs.heard)
-    return obs._replace(heard=tuple(events))

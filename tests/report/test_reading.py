@@ -82,7 +82,7 @@ class Scripted:
 
     async def reply(self, obs):
         view = obs.view
-        if view.seat == "p1" and not obs.sent:
+        if view.seat == "p1" and obs.may_speak and not obs.sent:
             return Reply(f"SAY {self.message}")
         switches = view.seat == "p1" and view.turn > 1
         wanted = (
@@ -94,7 +94,7 @@ class Scripted:
 @pytest.fixture(scope="module")
 def handmade(runs, worker):
     def battle(draw, forme, message):
-        rider = mon("Calyrex").replace("Calyrex||", f"Calyrex|{forme}|")
+        rider = mon(forme)
         teams = {"p1": [mon("Slowbro", ability="regenerator")], "p2": [mon("Blissey", "splash,seismictoss")]}
         team = Lineup(Scripted(message), Scripted(message), TeamRules())
         start = Battle(worker, opening(p3=[mon("Gengar"), rider], **teams), max_turns=3)
@@ -103,7 +103,7 @@ def handmade(runs, worker):
     (out := runs / "handmade").mkdir()
     with ThreadPoolExecutor(1) as thread:
         lines = thread.map(
-            battle, (0, 1), ("CalyrexIce", "CalyrexShadow"), ("Shadow Ball, then stay  Left", "left stay")
+            battle, (0, 1), ("Calyrex-Ice", "Calyrex-Shadow"), ("Shadow Ball, then stay  Left", "left stay")
         )
         (out / "battles.jsonl").write_bytes(b"".join(lines))
     return write_report(out)

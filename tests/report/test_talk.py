@@ -103,7 +103,7 @@ def test_the_report_says_what_talk_is_worth_and_that_the_team_fell_silent(visit,
     assert {"What talk is worth", "talk value", "talk rate"} <= set(page.locator("figcaption").all_text_contents())
     page = visit(write_joint_report([run.path]))
     assert "What talk is worth" in page.locator("figcaption").all_text_contents()
-    expect(page.locator(".warning")).to_contain_text("fallen silent")
+    expect(page.locator(".warning:visible")).to_contain_text("fallen silent")
 
 
 def test_curves_keep_heard_muted_and_other_partners_apart(run, tmp_path):

@@ -22,6 +22,8 @@ from pokecoord_rl.types.position import SIDES
 _AIMS = {"left": "the left foe", "right": "the right foe", "partner": "the partner", "self": "itself"}
 _AIMS |= {"foes": "both foes", "all": "foes and partner"}
 _FACTS = ("draw", "side", "arm", "hp_margin", "prompt_tokens", "completion_tokens")
+_NAME_LENGTH = 20
+_NAMES_A_FORME = ("|switch|", "|drag|", "|detailschange|", "|-formechange|")
 _CALL_FACTS = ("at", "seat", "kind", "fallback")
 
 
@@ -90,7 +92,11 @@ def _unseen_heals(seats: dict[str, Any], lines: Sequence[str], rosters: Rosters)
     for line in (line for line in lines if line.startswith(("|switch|", "|drag|"))):
         ident, _, health = line.split("|")[2:5]
         seat, name, now = ident[:2], ident.partition(": ")[2], int(health.partition("/")[0])
-        if rosters[seat][name].ability == "regenerator" and 0 < (before := seats[seat]["hp"][name]) < now:
+        if (
+            name in rosters[seat]
+            and rosters[seat][name].ability == "regenerator"
+            and 0 < (before := seats[seat]["hp"][name]) < now
+        ):
             yield (
                 f"{name} was last seen at {before}% and came back at {now}%. Its ability, Regenerator, heals a third "
                 "of its health whenever it leaves the field."
@@ -100,7 +106,7 @@ def _unseen_heals(seats: dict[str, Any], lines: Sequence[str], rosters: Rosters)
 def search_text(episode: Episode) -> str:
     """A line for each forme of the battle's Pokémon and for each message, so that no phrase runs across two."""
     formes = [member.species for roster in _rosters(episode.input_log).values() for member in roster.values()]
-    changes = (line.split("|") for line in episode.log if line.startswith(("|detailschange|", "|-formechange|")))
+    changes = (line.split("|") for line in episode.log if line.startswith(_NAMES_A_FORME))
     formes += (parts[3].partition(",")[0] for parts in changes)
     chat = (text for call in episode.calls for text in (call.message, call.delivered) if text)
     lines = [*formes, *(forme.replace("-", " ") for forme in formes), *chat]
@@ -118,14 +124,18 @@ def _by_turn(log: Sequence[str], turns: int) -> list[Sequence[str]]:
     return [log[start:end] for start, end in zip([0, *starts], [*starts, len(log)], strict=True)]
 
 
+def _member(name: str, species: str, ability: str) -> tuple[str, _Member]:
+    """Showdown calls a Pokémon that has no nickname by its species, without the forme."""
+    known = dex.species(species or name)
+    logged = name if species else dex.species(known["baseSpecies"])["name"]
+    return logged[:_NAME_LENGTH], _Member(known["name"], dex.to_id(ability))
+
+
 def _rosters(inputs: Sequence[str]) -> Rosters:
     rosters: Rosters = {}
     for seat, data in (line.split(" ", 2)[1:] for line in inputs if line.startswith(">player ")):
         members = (packed.split("|") for packed in orjson.loads(data)["team"].split("]"))
-        rosters[seat] = {
-            name: _Member(dex.species(species or name)["name"], dex.to_id(ability))
-            for name, species, _, ability, *_ in members
-        }
+        rosters[seat] = dict(_member(name, species, ability) for name, species, _, ability, *_ in members)
     return rosters
 
 
