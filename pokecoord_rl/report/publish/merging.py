@@ -1,6 +1,7 @@
 """Folds an adapter into its base model, and holds the result against the adapter."""
 
 import gc
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ def merge(adapter: str, out: Path, probe: str) -> None:
     with writing(out, Exception):
         model.merge_and_unload().save_pretrained(out)
         tokenizer.save_pretrained(out)
+    for weights in out.glob("*.safetensors"):  # they are written for their owner's eyes only
+        shutil.copymode(out / "config.json", weights)
     del model
     gc.collect()  # the two never need memory at once
     gap = float((_logprobs(AutoModelForCausalLM.from_pretrained(out), ids) - expected).abs().max())

@@ -43,7 +43,7 @@ def first_prompts(card: Card) -> list[Prompt]:
     """What each seat would read if it were the first to be asked in a battle."""
     rules = TeamRules(card.mode or "free-chat", card.sight, announce=card.announce, changes=card.talk)
     with Worker() as worker, Battle(worker, Draw("eval", 0, 0).inputs(worker, 0)) as battle:
-        state, prompts = Match(battle, (rules, TeamRules())).states[0], []
+        state, prompts = Match(battle, (rules, TeamRules())).states[0], list[Prompt]()
         for manner in (card,) if rules.talk.one_mind else (card, card.second or card):
             state.waiting.sort(reverse=bool(prompts))
             prompts.append(compose(state.observe(0), manner.style))
