@@ -34,12 +34,12 @@ def with_rows(model: Any, samples: Sequence[Sample]) -> torch.Tensor:
 
 def with_padded_calls(model: Any, samples: Sequence[Sample]) -> torch.Tensor:
     """Calls in the order of play, as many at once as the same token budget allows."""
-    size = max(1, _BATCH_TOKENS // max(len(tokens.prompt + tokens.completion) for tokens, _ in samples))
+    size = max(1, _BATCH_TOKENS // max(len(tokens.prompt + tokens.completion) for tokens, _, _ in samples))
     for start in range(0, len(samples), size):
         chunk = samples[start : start + size]
-        ids = torch.zeros(len(chunk), max(len(t.prompt + t.completion) for t, _ in chunk), dtype=torch.long)
+        ids = torch.zeros(len(chunk), max(len(t.prompt + t.completion) for t, _, _ in chunk), dtype=torch.long)
         weights = torch.zeros(ids.shape)
-        for row, (tokens, advantage) in enumerate(chunk):
+        for row, (tokens, advantage, _) in enumerate(chunk):
             whole = tokens.prompt + tokens.completion
             ids[row, : len(whole)] = torch.tensor(whole)
             weights[row, len(tokens.prompt) : len(whole)] = advantage

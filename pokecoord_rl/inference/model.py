@@ -88,6 +88,17 @@ class BySeat:
         return await (self.second if place_of(prompt.seat) else self.first).complete(prompt, sampling, seed)
 
 
+@dataclass(frozen=True)
+class WithEarlier:
+    """The model under training, and the checkpoint that plays as `earlier` in this batch."""
+
+    now: Model
+    earlier: Model
+
+    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
+        return await self.now.complete(prompt, sampling, seed)
+
+
 def as_one(models: Sequence[Model]) -> Model:
     """Of one model for both seats, or one for each."""
     return BySeat(*models) if len(models) > 1 else models[0]

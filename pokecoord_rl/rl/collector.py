@@ -4,7 +4,6 @@ import asyncio
 import random
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,7 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.plugins import Named, name_of
 from pokecoord_rl.evaluate.own_metrics import OwnMetrics
 from pokecoord_rl.evaluate.puzzles.scoring import read_training_puzzles
-from pokecoord_rl.inference.model import Model, Sampling
+from pokecoord_rl.inference.model import Model, WithEarlier
 from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.players.player import Player
 from pokecoord_rl.players.seating import EARLIER, SELF
@@ -37,7 +36,7 @@ from pokecoord_rl.sim.forks import Playout, Scorer
 from pokecoord_rl.sim.teams import read_teams, split_teams
 from pokecoord_rl.sim.value import read_value_model
 from pokecoord_rl.sim.worker import Worker
-from pokecoord_rl.types import Call, Comparison, Prompt, Reply
+from pokecoord_rl.types import Call, Comparison
 from pokecoord_rl.types.position import SIDES, place_of
 from pokecoord_rl.types.rules import TeamRules
 
@@ -47,17 +46,6 @@ _LARGEST_ADVANTAGE = 1e15
 Policy = Mapping[Place, Player]
 """The model under training, as it plays in each place."""
 PlayDraws = Callable[[Sequence[int]], Sequence[Experience]]
-
-
-@dataclass(frozen=True)
-class WithEarlier:
-    """The model under training, and the checkpoint that plays as `earlier` in this batch."""
-
-    now: Model
-    earlier: Model
-
-    async def complete(self, prompt: Prompt, sampling: Sampling, seed: int) -> Reply:
-        return await self.now.complete(prompt, sampling, seed)
 
 
 class RolloutCollector(ExitStack):

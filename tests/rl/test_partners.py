@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.rl.collector import RolloutCollector, WithEarlier
+from pokecoord_rl.inference.model import WithEarlier
+from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.train.run.folder import RunFolder
 from pokecoord_rl.train.run.recipe import load_recipe
 from pokecoord_rl.train.run.reevaluation import checkpoint_studies

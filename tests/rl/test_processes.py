@@ -8,9 +8,9 @@ from transformers import AutoTokenizer
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.bench.instant_server import instant_server
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.inference.model import BySeat
+from pokecoord_rl.inference.model import BySeat, WithEarlier
 from pokecoord_rl.inference.vllm.client import VllmModel, VllmServer
-from pokecoord_rl.rl.collector import RolloutCollector, WithEarlier
+from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.processes import CollectorProcesses, processes_for
 from pokecoord_rl.rl.settings import GameSettings, GroupSettings
 from tests.tiny import turns

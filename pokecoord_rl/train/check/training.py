@@ -19,6 +19,7 @@ from pokecoord_rl.players.bots import SCRIPTS, Bot
 from pokecoord_rl.players.llm import Teammate
 from pokecoord_rl.rl.collector import RolloutCollector
 from pokecoord_rl.rl.experience import Experience
+from pokecoord_rl.rl.processes import playing
 from pokecoord_rl.rl.settings import Starts
 from pokecoord_rl.rollout.loop import Lineup
 from pokecoord_rl.train.check import machine, pace
@@ -117,7 +118,7 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
             if batch.start == _WORST:
                 return [Experience(worst)]
             steps_played = range(_TIMED, _TIMED + together) if batch.start == _TIMED else batch
-            return collector.play(models, steps_played, rank, ranks)[:1]
+            return collect(models, steps_played, rank, ranks)[:1]
 
         class Noting(TrainerCallback):
             def on_step_end(self, *_: Any, **__: Any) -> None:
@@ -128,6 +129,7 @@ def trial(recipe: Recipe, cards: Shares) -> Iterator[Finding]:
         start = stages.base_model(short.model, short.nano, short.game, RunFolder(home))
         log = parent / f"{Path(recipe.trainer.output_dir).name}-check-vllm.log"
         servers = stack.enter_context(stages.vllm_servers(short.model, short.game, short.trainer, cards, log))
+        collect = stack.enter_context(playing(collector, servers))
         trainer = stack.enter_context(stages.new_trainer(start, short.trainer, play, servers))
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(Noting())

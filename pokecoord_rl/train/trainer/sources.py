@@ -13,9 +13,8 @@ from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.inference.chat import Chat
 from pokecoord_rl.inference.checkpoints import SEATS, seats_of
 from pokecoord_rl.inference.local.model import LocalModel, stop_ids
-from pokecoord_rl.inference.model import Model, as_one
+from pokecoord_rl.inference.model import Model, WithEarlier, as_one
 from pokecoord_rl.inference.vllm.client import VllmModel, VllmServer
-from pokecoord_rl.rl.collector import WithEarlier
 from pokecoord_rl.rl.experience import Experience
 from pokecoord_rl.train.trainer.publisher import Publisher
 from pokecoord_rl.train.trainer.settings import TrainerSettings
