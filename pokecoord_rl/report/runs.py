@@ -49,7 +49,7 @@ class Evaluation(NamedTuple):
     trained_with: int | None
     """The seed of the run that trained the team, if that run is at hand."""
     partner: str = ""
-    """Who took the second seat beside that checkpoint, if it did not."""
+    """Who took the other seat beside that checkpoint, if it did not take both."""
 
     @property
     def team(self) -> str:
@@ -162,6 +162,8 @@ def _training_run(folder: Path, name: str) -> _Run:
     """Read as a recipe, so that a key which an earlier release did not store makes no difference."""
     recipe, code = RunFolder(folder).recipe(), read_json(folder / "recipe.json").get("code", {})
     settings = validate(RecipeKeys, recipe.model_dump()).model_dump(mode="json", exclude=_NOT_THE_RECIPE)
+    if recipe.game.meets_earlier:  # its checkpoints are players too
+        settings["save_steps"] = recipe.save_steps
     settings["code"] = {key: value for key, value in code.items() if key != "metrics"}
     return _Run(name, (recipe.game.seed, None), settings, name, recipe.model)
 
@@ -240,8 +242,9 @@ def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
         if not is_training_run(folder):
             yield Evaluation(run.name, None, folder, read_summary(folder), group, run.seeds[0])
             continue
+        stranger = TEAM_ROLES[run.settings["trained_seat"] != "second"]
         for each in checkpoint_evaluations(RunFolder(folder)):
-            partner = each.partner and player_name(each.summary["settings"]["partner"]["spec"])
+            partner = each.partner and player_name(each.summary["settings"][stranger]["spec"])
             yield Evaluation(run.name, each.step, each.folder, each.summary, group, run.seeds[0], partner)
 
 
