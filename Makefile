@@ -11,6 +11,7 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]' ninja
 	@# Without this, DeepSpeed's installer looks for a GPU, which a laptop or a login node lacks.
 	DS_ACCELERATOR=cpu $(BIN)/pip install --quiet --constraint requirements.lock deepspeed
+	tests/other_trainers/setup.sh
 	touch $@
 
 train: install
