@@ -26,7 +26,7 @@ class Reenacted(NamedTuple):
     recorded: Call
 
 
-def _command(obs: Observation, call: Call) -> Command:
+def recorded_command(obs: Observation, call: Call) -> Command:
     """What the reply was taken to mean when it was played, whatever the parser would make of it now."""
     if call.error:
         return Invalid(call.error)
@@ -36,7 +36,7 @@ def _command(obs: Observation, call: Call) -> Command:
 
 
 @dataclass
-class _RecordedTeam:
+class RecordedTeam:
     rules: TeamRules
     calls: Iterator[Call]
     styles: Sequence[Style]
@@ -53,7 +53,7 @@ class _RecordedTeam:
             prompt = compose(obs, style)
             reply = Reply(self.rewrite(prompt, call.reply.text), prompt)
             self.done.append(Reenacted(obs, reply, style, call))
-            state.obey(obs, reply, _command(obs, call))
+            state.obey(obs, reply, recorded_command(obs, call))
         return state
 
 
@@ -61,7 +61,7 @@ async def reenact(
     worker: Worker, episode: Episode, styles: Sequence[Style], rewrite: Rewrite = lambda prompt, text: text
 ) -> list[Reenacted]:
     """Each call of a recorded team. `styles` are of its first and second seat. `rewrite` may reword a reply."""
-    team = _RecordedTeam(episode.rules, iter(episode.calls), styles, rewrite)
+    team = RecordedTeam(episode.rules, iter(episode.calls), styles, rewrite)
     foes = Dictated(lambda state: commands_at(episode.input_log, state.at))
     battle = Battle(worker, episode.input_log[: 1 + len(SEATS)], max_turns=episode.turns)
     await play(battle, episode.side, team, foes, episode.seed, channel=team.delivered)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pokecoord_rl.game.battle import Battle
 from pokecoord_rl.game.settings import Style
-from pokecoord_rl.game.talk import TalkState, deliver
+from pokecoord_rl.game.talk import Channel, TalkState, deliver
 from pokecoord_rl.rollout.loop import Dictated, Lineup, commands_at, play, swapped
-from pokecoord_rl.rollout.reenact import Reenacted, _command, _RecordedTeam
+from pokecoord_rl.rollout.reenact import RecordedTeam, Reenacted, recorded_command
 from pokecoord_rl.sim.worker import SEATS, Worker
 from pokecoord_rl.types import Call, Episode, Observation, Said
 
@@ -32,8 +32,8 @@ async def without_each_message(
     worker: Worker, episode: Episode, team: Lineup, styles: Sequence[Style]
 ) -> list[Unheard]:
     """For each message that arrived. `team` has the players that played, and the rules with the user's channel."""
-    recorded, found = _RecordedTeam(episode.rules, iter(episode.calls), styles, lambda _, text: text), list[Unheard]()
-    channel = deliver
+    recorded, found = RecordedTeam(episode.rules, iter(episode.calls), styles, lambda _, text: text), list[Unheard]()
+    channel: Channel = deliver
     if episode.rules.control == "swap":  # the donor is gone, but what came from it is on record
         channel, team = swapped(_as_it_arrived(episode)), replace(team, rules=episode.rules)
 
@@ -64,7 +64,7 @@ async def _without(lost: int, calls: Sequence[Reenacted], opening: TalkState, te
 
     def repeat(twin: Reenacted, arrives: str | None) -> None:
         state.rules, state.channel = opening.rules, lambda message, sender: arrives
-        state.obey(twin.observation, twin.reply, _command(twin.observation, twin.recorded))
+        state.obey(twin.observation, twin.reply, recorded_command(twin.observation, twin.recorded))
 
     for place, each in enumerate(calls[: lost + 1]):
         repeat(each, None if place == lost else each.recorded.delivered)

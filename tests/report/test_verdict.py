@@ -29,7 +29,7 @@ HEARD, MUTED = arm("free-chat", 0.7), arm("free-chat", 0.5, "mute")
         (summary(HEARD, MUTED, 0.3, 0.4), "These battles cannot tell whether talk helped."),
         (summary(HEARD, MUTED, 0.19, 0.08), "comparisons are allowed for"),
         (summary(HEARD, arm("no-chat", 0.5, announce=False), 0.1, 0.01), "being told the partner's choice, helped"),
-        (summary(HEARD, MUTED | {"valid": False}, 0.1, 0.01), "it has no valid muted arm"),
+        (summary(HEARD, MUTED | {"valid": False}, 0.1, 0.01), "That takes a valid muted arm"),
     ],
 )
 def test_a_study_s_verdict_on_talk(played, told):

@@ -13,7 +13,7 @@ from pokecoord_rl.evaluate import stats
 from pokecoord_rl.evaluate.review.decisions import Choices, win_chances
 from pokecoord_rl.evaluate.review.stored import Findings, ReviewFile, Scope, Underway
 from pokecoord_rl.evaluate.study import folder
-from pokecoord_rl.evaluate.study.listening import _plan_of
+from pokecoord_rl.evaluate.study.listening import plan_to_ask_again
 from pokecoord_rl.evaluate.study.plan import Key
 from pokecoord_rl.game.prompts.labels import full_name
 from pokecoord_rl.players.specs import Roster
@@ -121,7 +121,7 @@ def review_messages(
 def _review_the_rest(
     underway: Underway, scope: Scope, model: ValueModel, overrides: Mapping[str, Any], progress: bool
 ) -> None:
-    plan, talk = _plan_of(scope.out, overrides), folder.read_study(scope.out)[0].talk
+    plan, talk = plan_to_ask_again(scope.out, overrides), folder.read_study(scope.out)[0].talk
     specs, roster = (plan.team, plan.partner), Roster(plan.study.concurrency)
     with working("Starting the players", progress):
         first, second = map(roster.player, specs)

@@ -70,7 +70,7 @@ def measure_listening(
     out = Path(out)
     if battles < 4 or battles % 2:
         raise PokecoordError("Listening borrows messages from other draws, so it needs an even --battles of 4 or more.")
-    plan = _plan_of(out, overrides)
+    plan = plan_to_ask_again(out, overrides)
     draws, arms = min(battles, plan.study.battles) // 2, [arm.name for arm in plan.study.arms]
     sent = _sent(episode for episode in read_episodes(out) if episode.draw < draws)
     # By arm, seat and draw: decisions, choices changed by other messages, and choices changed by a harmless edit.
@@ -107,7 +107,7 @@ def read_listening(out: Path) -> Listening | None:
     return read_json(out / LISTENING) if (out / LISTENING).is_file() else None
 
 
-def _plan_of(out: Path, overrides: Mapping[str, Any]) -> Plan:
+def plan_to_ask_again(out: Path, overrides: Mapping[str, Any]) -> Plan:
     """The records hold the teams and what arrived, so only the team's players need be at hand."""
     study, settings = folder.read_finished(out)
     overrides = {**_own_checkpoint(out, study.team), **overrides}
@@ -116,7 +116,7 @@ def _plan_of(out: Path, overrides: Mapping[str, Any]) -> Plan:
     plan = Plan.of(study.model_copy(update={**overrides, **unneeded, "seats": seats}))
     now = plan.settings() | {key: settings.get(key) for key in (*unneeded, "channel")}
     if changed := differences(folder.wherever_kept(settings), folder.wherever_kept(now)):
-        raise PokecoordError(f"Listening needs the players that played. In {out}, {'; '.join(changed)}.")
+        raise PokecoordError(f"Only the players that played can be asked again. In {out}, {'; '.join(changed)}.")
     return plan
 
 

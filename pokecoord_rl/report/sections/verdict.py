@@ -107,7 +107,10 @@ def study_talk(summary: Summary) -> str:
                 f"{control or 'in ' + quiet['arm']}, a difference of {_points(gain, bounds)}{doubt}."
             )
         else:
-            told.append(f"This study cannot tell whether talk helped in {heard['arm']}: it has no valid muted arm.")
+            told.append(
+                f"This study cannot tell whether talk helped in {heard['arm']}. That takes a valid muted arm, from "
+                "`--control none --control mute`."
+            )
     return _sentences(*told)
 
 
