@@ -9,7 +9,7 @@ from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.study.compare import CONTROLLED
 from pokecoord_rl.evaluate.validity import conditions
 from pokecoord_rl.players.seating import SELF
-from pokecoord_rl.report.runs import Gain, checkpoint_evaluations, player_name, team_name
+from pokecoord_rl.report.runs import Gain, checkpoint_evaluations, opponent_name, player_name, team_name
 from pokecoord_rl.report.sections import verdict
 from pokecoord_rl.report.talk import silence, worth_series
 from pokecoord_rl.train.run.folder import RunFolder, short_name
@@ -70,7 +70,7 @@ def _citation(software: Sequence[Software]) -> str:
 def study_opening(summary: Summary) -> Opening:
     settings, results = summary["settings"], summary["results"]
     each = f" under each of {len(results)} sets of rules" * (len(results) > 1)
-    opponent = player_name(settings["opponent"]["spec"])
+    opponent = opponent_name(summary)
     what_ran = f"A team of {team_name(summary)} played {settings['battles']:,} battles against {opponent}{each}."
     if any(own["sight"] == settings["sight"] for own in results):
         what_ran += f" {_SIGHTS[settings['sight']]}"

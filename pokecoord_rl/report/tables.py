@@ -58,7 +58,8 @@ def _p(value: float) -> str:
 
 def _players(settings: Played) -> str:
     team = " with ".join(dict.fromkeys([settings["team"]["spec"], settings["partner"]["spec"]]))
-    return f"{team} against {settings['opponent']['spec']}"
+    sight = settings.get("opponent_sight")
+    return f"{team} against {settings['opponent']['spec']}" + f" in {sight} sight" * bool(sight)
 
 
 def valid_differences(summary: Summary) -> list[Difference]:
