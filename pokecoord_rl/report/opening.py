@@ -9,7 +9,7 @@ from pokecoord_rl.evaluate.results import Summary
 from pokecoord_rl.evaluate.study.compare import CONTROLLED
 from pokecoord_rl.evaluate.validity import conditions
 from pokecoord_rl.players.seating import SELF
-from pokecoord_rl.report.runs import Gain, checkpoint_evaluations, opponent_name, player_name, team_name
+from pokecoord_rl.report.runs import Gain, checkpoint_evaluations, opponent_name, team_name
 from pokecoord_rl.report.sections import verdict
 from pokecoord_rl.report.talk import silence, worth_series
 from pokecoord_rl.train.run.folder import RunFolder, short_name
