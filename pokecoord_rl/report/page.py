@@ -176,7 +176,7 @@ def _training_report(folder: Path, room: Room) -> str:
         collaboration=collaboration,
         gains=gained,
         worths=worths,
-        strangers=any(each.partner for each in evaluations),
+        strangers_place=any(each.partner for each in evaluations) and run.recipe().game.strangers_place,
         checkpoint_charts=checkpoint_curves(evaluations, lines),
         worth_charts=worth_curves(worths),
         training_charts=training_curves(lines),

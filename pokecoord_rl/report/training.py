@@ -101,7 +101,7 @@ def print_outcome(folder: RunFolder) -> None:
     evaluations = checkpoint_evaluations(folder)
     own = [each for each in evaluations if not each.partner]
     _print_changes(own)
-    _print_strangers([each for each in evaluations if each.partner])
+    _print_strangers([each for each in evaluations if each.partner], folder.recipe().game.strangers_place)
     for series in worth_series(own):
         _print_worth(series)
     if evaluations:
@@ -130,11 +130,11 @@ def _print_changes(evaluations: Sequence[Evaluated]) -> None:
         say(f"{conditions(played[title])}.")
 
 
-def _print_strangers(evaluations: Sequence[Evaluated]) -> None:
+def _print_strangers(evaluations: Sequence[Evaluated], place: str) -> None:
     results = [(each, each.summary["results"][0]) for own in ends(evaluations) for each in own]
     if results:
-        blind = ", which is blind" * (evaluations[0].summary["settings"]["sight"] == "blind")
-        say(f"Beside other partners, who take the second seat{blind}")
+        blind = ", which is blind" * (place == "second" and evaluations[0].summary["settings"]["sight"] == "blind")
+        say(f"Beside other partners, who take the {place} seat{blind}")
         rows = (
             [each.partner, each.opponent, str(each.step)]
             + ([f"{100 * own['win_rate']:.1f}", span(own["ci95"], ".1f", 100)] if own["valid"] else [NO_RESULT, "-"])

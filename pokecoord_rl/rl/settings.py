@@ -92,6 +92,11 @@ class GameSettings(OwnParts):
     def meets_earlier(self) -> bool:
         return EARLIER in self.partners or EARLIER in self.opponents
 
+    @property
+    def strangers_place(self) -> Place:
+        """In an evaluation. A checkpoint takes the seat that it trains in, or the first if it trains in both."""
+        return "first" if self.trained_seat == "second" else "second"
+
     def partners_place(self, draw: int) -> Place:
         """Sides alternate with each draw. Seats go first, second, second, first, so that each meets both sides."""
         first = (draw + draw // 2) % 2 == 0 if self.trained_seat == "alternate" else self.trained_seat == "first"

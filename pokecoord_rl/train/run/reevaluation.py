@@ -24,8 +24,7 @@ def as_player(folder: RunFolder, step: int) -> str:
 
 
 def _team_keys(checkpoint: str, partner: str, game: GameSettings) -> dict[str, Any]:
-    """Beside another player, a checkpoint takes the seat that it trains in, or the first if it trains in both."""
-    if partner == SELF or game.trained_seat != "second":
+    if partner == SELF or game.strangers_place == "second":
         return {"team": checkpoint, "partner": None if partner == SELF else partner, "talk": game.talk}
     # A study takes whatever it is not told from the card of its first seat.
     return {"team": partner, "partner": checkpoint, "sight": game.sight, "talk": Talk(**dict(game.talk))}
