@@ -101,7 +101,7 @@ def test_the_text_describes_the_seats_kit_and_tells_the_last_turn(worker):
         )
         play(battle)
         text = text_of(battle, "p1", hints="types")
-    assert "Item Leftovers: At the end of every turn" in text
+    assert "Item Leftovers: At end of every turn" in text
     assert "Aura Sphere (Fighting special 80)" in text
     assert re.search(r"Left foe: Blissey \d+%, Normal, .*paralyzed", text)
     assert "Aura Sphere on left Blissey (x2 on left)" in text

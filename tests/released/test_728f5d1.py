@@ -46,7 +46,8 @@ def test_an_unfinished_run_is_reported_and_finishes_with_its_own_settings(capsys
     groups = folder.recipe().groups
     assert (groups.forks, groups.reward.value_model) == (Forks(turns=2, script="max-damage", lucks=2), "builtin-v1")
     assert read_json(Path("run/recipe.json"))["code"] == code
-    assert "own settings: its delta is None, not 4.0; forks.turns is 2, not 1" in capsys.readouterr().err
+    kept = "its delta is None, not 4.0; style.prompt_version is 2, not 3; forks.turns is 2, not 1"
+    assert f"own settings: {kept}" in capsys.readouterr().err
     assert "0 to 2" in write_report(folder.path).read_text()
 
 

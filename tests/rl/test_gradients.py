@@ -73,6 +73,9 @@ class ToyGroup(Group):
         team = Lineup(policy, policy, start.rules)
         self.start, self.team, self.seed, self.size, self.forks = start, team, seed, SIZE, forks
 
+    def keep(self, branch):
+        """It has no episodes to save."""
+
     async def play_battles(self):
         return [Branch(h.calls, reward(h)) for h in [await self.decide(self.start, n) for n in range(self.size)]]
 

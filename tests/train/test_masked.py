@@ -58,7 +58,7 @@ def samples(trainer):
 def plainly(trainer, samples):
     """Each reply alone, with all logits and a new matcher. The log-probabilities and the entropies, in one line."""
     tokenizer, logprobs, entropies = from_tokenizer(trainer.processing_class), [], []
-    for (prompt, completion, _, grammar), _ in samples:
+    for prompt, completion, _, grammar in (sample.tokens for sample in samples):
         matcher = LLMatcher(tokenizer, grammar)
         logits = trainer.model(torch.tensor([prompt + completion])).logits[0, len(prompt) - 1 : -1] / TEMPERATURE
         for own, token in zip(logits, completion, strict=True):
@@ -99,7 +99,7 @@ def test_the_loss_is_that_of_a_plain_masked_softmax(trainer, samples, logits_at_
 def test_the_head_scores_each_place_once_and_no_forced_token(trainer, samples, monkeypatch):
     masks, linear, scored = masks_of(trainer.processing_class), torch.nn.functional.linear, []
     batch = collate(build_rows(samples, Merging(4096, 4096)), masks)
-    places = {(p, c[:n], masks.after(g, c[:n])) for (p, c, _, g), _ in samples for n in range(len(c))}
+    places = {(p, c[:n], masks.after(g, c[:n])) for (p, c, _, g), *_ in samples for n in range(len(c))}
 
     def counting(hidden, *weights):
         scored.append(len(hidden) * (hidden.dim() == 2))  # the layers' inputs have three dimensions
