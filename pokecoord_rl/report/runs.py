@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pokecoord_rl.base.config import validate, varying
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.files import read_json
-from pokecoord_rl.evaluate.results import TEAM_ROLES, ArmResult, Summary
+from pokecoord_rl.evaluate.results import TEAM_ROLES, ArmResult, Role, Summary
 from pokecoord_rl.evaluate.study.compare import Comparison, compare
 from pokecoord_rl.evaluate.study.folder import read_summary, training_run_of
 from pokecoord_rl.evaluate.study.seeds import Member, Outcome, Pool
@@ -242,7 +242,7 @@ def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
         if not is_training_run(folder):
             yield Evaluation(run.name, None, folder, read_summary(folder), group, run.seeds[0])
             continue
-        stranger = TEAM_ROLES[run.settings["trained_seat"] != "second"]
+        stranger: Role = "team" if run.settings["trained_seat"] == "second" else "partner"
         for each in checkpoint_evaluations(RunFolder(folder)):
             partner = each.partner and player_name(each.summary["settings"][stranger]["spec"])
             yield Evaluation(run.name, each.step, each.folder, each.summary, group, run.seeds[0], partner)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -37,7 +37,7 @@ _STYLE: dict[str, Any] = {
 }
 _MARKERS = "osD^vP<"
 """Fewer than the colours, so that a colour comes round again with another marker."""
-_DASHES = ("-", "--", ":", "-.")
+_DASHES: tuple[Literal["-", "--", ":", "-."], ...] = ("-", "--", ":", "-.")
 _COLUMNS = 3
 _INCH = 72
 _CAPTION = 54
