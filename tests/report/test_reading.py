@@ -59,6 +59,7 @@ def run(runs, study):
     shutil.copytree(study, run.evaluation(2, "bot:max-damage"))
     play_in_thread(play_bots, run.evaluation(2, "bot:max-damage", "bot:wary"), "bot:guide", partner="bot:wary", **keys)
     recipe = {"model": "nano", "mode": "free-chat", "sight": "blind", "warm_start": {"teacher": "bot:chatter"}}
+    recipe |= {"format_version": 1, "output_dir": str(run.path)}
     write_json(run.path / "recipe.json", recipe | {"reward": {"win": 1, "invalid_reply": -0.05}, "credit": "message"})
     for step in (1, 2):
         run.append("metrics.jsonl", {"step": step, "lead_on_script": 0.1, "own/Score": 1, "own/score": 2})
