@@ -34,9 +34,11 @@ def train(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("path", [p for p in RECIPES.glob("*/*.yaml") if "output_dir" in p.read_text()], ids=str)
-def test_shipped_recipes_are_valid_and_reward_the_outcome(path):
+def test_shipped_recipes_are_valid_and_have_the_documented_reward(path):
     reward = load_recipe(path).groups.reward
-    assert (reward.win, reward.value_model, reward.hp_margin) == (1, "builtin", 0)
+    # The manual says why the smallest pretrained model is paid for damage instead.
+    expected = (0, None, 4) if path.parent.name == "smollm2-135m" else (1, "builtin", 0)
+    assert (reward.win, reward.value_model, reward.hp_margin) == expected
 
 
 def test_a_warm_start_on_the_evaluations_draws_is_refused(train, tmp_path):
