@@ -34,12 +34,12 @@ function chanceLines(review) {
 }
 
 function account({at, played, best, better, alone, blunder}, calls) {
-  const lead = `${at > calls[0]?.at ? 'Later in the turn, the' : 'The'} team’s choices left it a ${played}% chance of winning. `;
+  const lead = `${at > calls[0]?.at ? 'Later in the turn, the' : 'The'} team’s choices left it with a winning chance of ${played}%. `;
   if (best === played) return el('div', 'account', el('p', '', lead, 'No better plan was found.'));
   const chosen = seat => calls.findLast(call => call.at === at && call.seat === seat && call.choice)?.choice;
   const gap = `${best - played} point${best - played > 1 ? 's' : ''}`;
   return el('div', 'account',
-    el('p', '', blunder && el('b', 'blunder', 'Blunder. '), lead, `The best plan found would have left it ${best}%, which is ${gap} more:`),
+    el('p', '', blunder && el('b', 'blunder', 'Blunder. '), lead, `The best plan found would have left it with ${best}%, which is ${gap} more:`),
     el('ul', '', ...Object.entries(better).map(([seat, option]) =>
       el('li', '', `${seatName(seat)}: `, el('b', '', option), chosen(seat) && `, in place of ${chosen(seat)}`))),
     alone !== null && el('p', '', `A change by one seat alone would have reached ${alone}%.`));
