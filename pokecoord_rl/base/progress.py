@@ -52,9 +52,12 @@ def _logged(console: Console, task: Task) -> Iterator[None]:
 
 @contextmanager
 def progress_bar(
-    total: int | None, done: int, status: Callable[[], str], show: bool = True
+    total: int | None, done: int, status: Callable[[], str], show: bool = True, began: float | None = None
 ) -> Iterator[Callable[[], None]]:
-    """Yields the function to call as each piece of work ends. `status` is called from another thread."""
+    """Yields the function to call as each piece of work ends. `status` is called from another thread.
+
+    Work that has had a bar before gives the `time.monotonic()` at which it `began`.
+    """
     if not show:
         yield lambda: None
         return
@@ -70,6 +73,8 @@ def progress_bar(
         transient=True,
     )
     task = bar.add_task("", total=total, completed=done, status=status)
+    if began is not None:
+        bar.tasks[0].start_time = began
     with bar if console.is_interactive else _logged(console, bar.tasks[0]):
         yield lambda: bar.advance(task)
 

@@ -1,5 +1,6 @@
 """A progress bar for a trainer, in place of the dictionaries that transformers prints."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -15,13 +16,15 @@ class StepBar(TrainerCallback, ExitStack):
     def __init__(self, trainer: Any, title: str) -> None:
         ExitStack.__init__(self)
         self._title = title
+        self._began: float | None = None
         self._advance: Callable[[], None] | None = None
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(self)
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self._advance is None:
-            bar = progress_bar(state.max_steps, state.global_step, lambda: self._title, state.is_world_process_zero)
+            self._began, show = self._began or time.monotonic(), state.is_world_process_zero
+            bar = progress_bar(state.max_steps, state.global_step, lambda: self._title, show, self._began)
             self._advance = self.enter_context(bar)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
