@@ -21,6 +21,18 @@ def test_the_apprentice_asks_for_each_move_equally_often(worker):
     assert chisquare(list(counts.values())).pvalue > 0.01
 
 
+def test_a_blind_apprentice_that_hears_nothing_neither_hits_its_partner_nor_switches(worker):
+    """No request names such an option, so a muted team that took one would lose to a team that talks nonsense."""
+    with Battle(worker, opening(p3=[mon("Mew", "thunderbolt,protect,toxic", tera="Electric")])) as battle:
+        state = talk_state(battle, sight="blind")
+        state.waiting = ["p3"]
+        obs = state.observe(0)
+    replies = {SCRIPTS["apprentice"](obs._replace(seed=seed), "damage") for seed in range(200)}
+    taken = [obs.view.options[int(reply.removeprefix("CHOOSE ")) - 1] for reply in replies]
+    assert {option.move for option in taken} == {"thunderbolt", "protect"}
+    assert {option.target for option in taken if option.move == "thunderbolt"} == {"left", "right"}
+
+
 def test_the_reckoner_asks_for_the_largest_percentage_and_is_obeyed(worker):
     with Battle(worker, opening(p2=[mon("Blissey")], p4=[mon("Slowbro")], p3=TEAMS["p3"])) as battle:
         state = talk_state(battle, mode="one-message", sight="blind")

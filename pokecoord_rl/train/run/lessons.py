@@ -5,13 +5,14 @@ import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from math import ceil
 
 from pokecoord_rl.base.errors import PokecoordError
 from pokecoord_rl.base.seeds import derive
 from pokecoord_rl.game.prompts.compose import compose
 from pokecoord_rl.game.settings import Style
 from pokecoord_rl.inference.chat import Chat
-from pokecoord_rl.players.bots import SCRIPTS
+from pokecoord_rl.players.bots import SCRIPTS, Script
 from pokecoord_rl.players.teachers.requests import any_request
 from pokecoord_rl.rl.rows import Sample
 from pokecoord_rl.rl.settings import GameSettings
@@ -44,6 +45,10 @@ def _other_requests(obs: Observation, style: Style, count: int) -> Iterator[tupl
         yield compose(obs._replace(heard=heard), style), f"CHOOSE {number + 1}"
 
 
+def _drawn(script: Script, obs: Observation, style: Style, count: int) -> list[str]:
+    return [script(obs._replace(seed=derive(obs.seed, n + 1)), style.hints) for n in range(count)]
+
+
 def require_room(episodes: Iterable[Episode], game: GameSettings, chat: Chat, advice: str = "") -> None:
     """A student that learns replies longer than its limit has them cut off. The first battles stand for all."""
     manners, replies, too_long = [game.manners["first"], game.manners["second"]], 0, []
@@ -74,8 +79,12 @@ def lessons(
             continue
         pairs = [(reply.asked, reply.text), *_other_requests(obs, style, settings.requests_per_message)]
         if script and len(pairs) == 1:
-            again = (obs._replace(seed=derive(obs.seed, n)) for n in range(1, settings.replies_per_call))
-            pairs += [(reply.asked, script(each, style.hints)) for each in again]
+            pairs += [(reply.asked, text) for text in _drawn(script, obs, style, settings.replies_per_call - 1)]
+        elif script:
+            # A listener that always hears a request would otherwise never learn what its teacher does without one.
+            unadvised = obs._replace(heard=obs.heard[:-1])
+            prompt, count = compose(unadvised, style), ceil(settings.requests_per_message / 2)
+            pairs += [(prompt, text) for text in _drawn(script, unadvised, style, count)]
         for prompt, text in pairs:
             completion = chat.completion(_reworded(prompt, text))
             yield Sample(Tokens(chat.encode(prompt).ids, completion, (0.0,) * len(completion)), 1)

@@ -36,7 +36,10 @@ class WarmStart(Settings):
     replies_per_call: int = Field(default=1, ge=1, le=1024)
     """A bot can be asked each question several times. The replies share their prompt, so they cost little."""
     requests_per_message: int = Field(default=0, ge=0, le=1024)
-    """Wherever a seat heard a message, it also learns to obey this many random requests, in varied English."""
+    """Wherever a seat heard a message, it also learns to obey this many random requests, in varied English.
+
+    From a bot it also learns half as many replies to the same position without the message.
+    """
     only_wins: bool = False
     epochs: PositiveFloat = 1
     rows_per_step: PositiveInt = 16
