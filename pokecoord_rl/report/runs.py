@@ -242,8 +242,9 @@ def evaluations_in(folders: Sequence[Path]) -> Iterator[Evaluation]:
         if not is_training_run(folder):
             yield Evaluation(run.name, None, folder, read_summary(folder), group, run.seeds[0])
             continue
-        stranger: Role = "team" if run.settings["trained_seat"] == "second" else "partner"
-        for each in checkpoint_evaluations(RunFolder(folder)):
+        training = RunFolder(folder)
+        stranger: Role = "team" if training.recipe().game.strangers_place == "first" else "partner"
+        for each in checkpoint_evaluations(training):
             partner = each.partner and player_name(each.summary["settings"][stranger]["spec"])
             yield Evaluation(run.name, each.step, each.folder, each.summary, group, run.seeds[0], partner)
 
