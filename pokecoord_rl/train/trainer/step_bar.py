@@ -23,7 +23,8 @@ class StepBar(TrainerCallback, ExitStack):
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self._advance is None:
-            self._began, show = self._began or time.monotonic(), state.is_world_process_zero
+            self._began = self._began or time.monotonic()
+            show = state.is_world_process_zero
             bar = progress_bar(state.max_steps, state.global_step, lambda: self._title, show, self._began)
             self._advance = self.enter_context(bar)
 
