@@ -116,3 +116,29 @@ def test_a_sliding_window_is_kept_to_and_its_rows_do_not_branch():
             assert reply.tokens.logprobs == pytest.approx(read_afresh(model, reply.tokens, 1), abs=2e-4)
     assert not Layout.of(model.config).free_rows
     assert Layout.of(MistralConfig(sliding_window=None)).free_rows
+
+
+@pytest.mark.parametrize(
+    ("settings", "dtype", "budget", "folded"),
+    [
+        ({}, torch.float32, None, True),
+        ({"use_rslora": True}, torch.float32, None, True),
+        ({"use_dora": True}, torch.float32, None, False),
+        ({"lora_bias": True}, torch.float32, None, False),
+        ({}, torch.bfloat16, None, False),
+        ({}, torch.float32, 0, False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:`lora_bias=True`")
+def test_lora_is_folded_only_where_that_changes_nothing(base, tmp_path, settings, dtype, budget, folded):
+    save_adapter(AutoModelForCausalLM.from_pretrained(base), tmp_path, **settings)
+    model, tokenizer = load_model(str(tmp_path), dtype)
+    before, calls = {name: weight.clone() for name, weight in model.state_dict().items()}, []
+    thin = next(module for name, module in model.named_modules() if name.endswith("lora_B.default"))
+    thin.register_forward_hook(lambda *_: calls.append(1))
+    local = LocalModel(model.eval(), tokenizer, budget)
+    tokens = asyncio.run(local.complete(Prompt("Rules.", "", (), "Question"), Sampling(max_tokens=4), 0)).tokens
+    assert bool(calls) != folded
+    calls.clear()
+    assert tokens.logprobs == pytest.approx(read_afresh(model, tokens, 1), abs=2e-4 if dtype == torch.float32 else 0.1)
+    assert calls and all(torch.equal(weight, before[name]) for name, weight in model.state_dict().items())

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.inference.chat import Chat
+from pokecoord_rl.inference.chat import Chat, shared_length
+from pokecoord_rl.inference.local.kv_cache import Layout
 from pokecoord_rl.inference.local.model import LocalModel, load_model
 from pokecoord_rl.inference.local.sampler import pick
 from pokecoord_rl.inference.model import Sampling
@@ -114,3 +115,17 @@ def test_tokens_are_drawn_with_the_probabilities_that_are_reported():
 def test_a_prompt_beyond_the_context_is_refused(loaded):
     with pytest.raises(PokecoordError, match="do not fit"):
         asyncio.run(LocalModel(*loaded).complete(Prompt("", "", (), "x" * 40_000), Sampling(), 0))
+
+
+def test_a_prompt_that_begins_like_an_earlier_one_is_read_from_where_they_part(loaded):
+    local, sampling = LocalModel(*loaded), Sampling(max_tokens=1)
+    texts = ["The left foe is fit", "The right foe is fit", "The left foe is failing", "The left foe"]
+    earlier = []
+    for text in texts:
+        before = local.tokens_run
+        tokens = asyncio.run(local.complete(Prompt("Rules.", "", (), text), sampling, 0)).tokens
+        assert tokens.logprobs == pytest.approx(read_afresh(loaded[0], tokens, 1), abs=2e-4)
+        if not Layout.of(loaded[0].config).recurrent:
+            known = max((shared_length(tokens.prompt, other) for other in earlier), default=0)
+            assert local.tokens_run - before == len(tokens.prompt) - known
+        earlier.append(tokens.prompt)

@@ -61,5 +61,8 @@ def test_only_the_last_layers_are_adapted(trainer):
 def test_the_samplers_memory_is_freed_before_the_update(trainer):
     with trainer.local_model() as model:
         asyncio.run(model.complete(Prompt("Rules.", "", (), "Question"), Sampling(max_tokens=3), 0))
-        held = [weakref.ref(model.sampler._scratch), weakref.ref(next(iter(model.sampler._cache.values())).keys_values)]
+        held = [
+            weakref.ref(model.sampler._scratch),
+            weakref.ref(next(iter(model.sampler._cache._segments.values())).keys_values),
+        ]
     assert [each() for each in held] == [None, None]

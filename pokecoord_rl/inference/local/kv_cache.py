@@ -23,6 +23,10 @@ class Segment:
     """Each recurrent layer's state after the last token. It cannot be cut back, so segments are reused whole."""
     logits: torch.Tensor
 
+    @classmethod
+    def joined(cls, parts: Sequence["Segment"]) -> "Segment":
+        return cls(torch.cat([part.keys_values for part in parts], dim=3), parts[-1].recurrent, parts[-1].logits)
+
     @property
     def length(self) -> int:
         return self.keys_values.shape[3]

@@ -28,7 +28,7 @@ _QUIET_ROUNDS = 8
 
 
 def load_model(name: str, dtype: torch.dtype, trainable: bool = False, **options: Any) -> tuple[Any, Any]:
-    """The text model, under its adapter if `name` is one, and its tokenizer. Adapters are never merged.
+    """The text model, under its adapter if `name` is one, and its tokenizer.
 
     Of a checkpoint with a model for each seat, it is the first seat's.
     """

@@ -2,21 +2,21 @@
 
 import random
 from array import array
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import torch
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from pokecoord_rl.inference.chat import Encoded
+from pokecoord_rl.inference.local.folded_lora import FoldedLora
 from pokecoord_rl.inference.local.kv_cache import CacheBatch, Layout, Scratch, Segment
 from pokecoord_rl.inference.local.memory import SamplingCosts, budget_within
 from pokecoord_rl.inference.local.other_weights import OtherWeights
+from pokecoord_rl.inference.local.segments import TOKEN_BYTES, Key, SegmentCache
 from pokecoord_rl.inference.masks import Constraint, packed, unpacked
 from pokecoord_rl.inference.model import Sampling
 
@@ -29,7 +29,6 @@ _FOR_REPLIES = 0.6
 """The most of the budget that replies under way may take."""
 CPU_BYTES = 6 * 10**9
 """Main memory is shared with other jobs, so the sampler plans as if there were no more than this."""
-_Key = tuple[OtherWeights | None, int, bytes]
 
 
 @dataclass(eq=False)
@@ -84,11 +83,25 @@ class Job:
         breaks, n = self.prompt.breaks, len(self.past)
         return breaks[n - 1] if n else 0, breaks[n]
 
-    def key(self, start: int, end: int) -> _Key:
-        return self.weights, start, self._packed[: 4 * end]
+    def key(self, start: int, end: int) -> Key:
+        return Key(self.weights, start, self._packed[: TOKEN_BYTES * end])
 
-    def reply_key(self) -> _Key:
-        return self.weights, len(self.prompt.ids), self._packed + array("i", self.completion[:-1]).tobytes()
+    def reply_key(self) -> Key:
+        return Key(self.weights, len(self.prompt.ids), self._packed + array("i", self.completion[:-1]).tobytes())
+
+
+class _Reading(NamedTuple):
+    """A segment that the cache lacks."""
+
+    sharers: list[Job]
+    key: Key
+    known: list[Segment]
+    """Its first tokens, if another segment began with them."""
+    rest: tuple[int, ...]
+
+    @property
+    def past(self) -> list[Segment]:
+        return self.sharers[0].past + self.known
 
 
 class Sampler:
@@ -100,26 +113,17 @@ class Sampler:
         on_gpu = model.device.type == "cuda"
         free = torch.cuda.mem_get_info(model.device)[0] if on_gpu else min(psutil.virtual_memory().total, CPU_BYTES)
         self._budget = budget_within(free) if budget is None else budget
+        self._own_weights = FoldedLora(model, self._budget // 8)
+        self._budget -= self._own_weights.bytes
         self._read_tokens = min(_READ_TOKENS[model.device.type], self._budget // 8 // self._costs.reading)
-        self._cache: OrderedDict[_Key, Segment] = OrderedDict()
-        self._cache_bytes, self._cached_bytes, self._scratch = 0, 0, Scratch(model)
+        self._cache, self._scratch = SegmentCache(), Scratch(model)
         self.tokens_run = 0
         """Tokens that went through the model, padding aside."""
 
     def release(self) -> None:
         """Frees its memory now. Finished battles refer to it in cycles, which Python collects only much later."""
-        self._cache.clear()
-        self._cached_bytes, self._scratch = 0, Scratch(self._model)
-
-    def _keep(self, key: _Key, segment: Segment) -> None:
-        if key not in self._cache:
-            self._cache[key] = segment
-            self._cached_bytes += segment.bytes
-        self._evict()
-
-    def _evict(self) -> None:
-        while self._cached_bytes > self._cache_bytes:
-            self._cached_bytes -= self._cache.popitem(last=False)[1].bytes
+        self._own_weights.release()
+        self._cache, self._scratch = SegmentCache(), Scratch(self._model)
 
     def _admit(self, jobs: Sequence[Job]) -> list[Job]:
         """Those under way, and the oldest others that will fit at their full length. The cache gets what is left."""
@@ -135,10 +139,8 @@ class Sampler:
         in_batch = len(admitted) * longest * self._costs.token
         working = len(admitted) * self._costs.row(longest) + max(0, self._scratch.bytes - in_batch)
         stretch = max(end - start for job in admitted for start, end in pairwise((0, *job.prompt.breaks)))
-        self._cache_bytes = max(0, self._budget - working - max(stretch, self._read_tokens) * self._costs.reading)
-        if not self._layout.recurrent:
-            self._cache_bytes = min(self._cache_bytes, _CACHE_TOKENS * self._costs.token)
-        self._evict()
+        left = max(0, self._budget - working - max(stretch, self._read_tokens) * self._costs.reading)
+        self._cache.limit_to(left if self._layout.recurrent else min(left, _CACHE_TOKENS * self._costs.token))
         return admitted
 
     @torch.no_grad()
@@ -148,57 +150,58 @@ class Sampler:
         sampling, weights = admitted[0].sampling, admitted[0].weights
         alike = (job for job in admitted if job.sampling is sampling or job.sampling == sampling)
         batch = [job for job in alike if job.weights is weights]
-        with weights.in_place() if weights else nullcontext():
+        with (weights or self._own_weights).in_place():
             while missing := self._look_up(batch):
-                for readers in self._reading_batches(missing):
-                    self._read(readers)
+                for readings in self._reading_batches(missing):
+                    self._read(readings)
             self._burst(batch)
         for job in batch:
             if job.done:
                 job.past.clear()
 
-    def _look_up(self, jobs: Sequence[Job]) -> list[list[Job]]:
-        """Extends each job's past from the cache. Returns those that are left, grouped by the segment they need."""
-        missing: dict[_Key, list[Job]] = {}
+    def _look_up(self, jobs: Sequence[Job]) -> list[_Reading]:
+        """Extends each job's past from the cache, and returns the segments that are needed next."""
+        missing: dict[Key, list[Job]] = {}
         for job in jobs:
             while len(job.past) < len(job.prompt.breaks):
                 key = job.key(*job.unread)
-                if key not in self._cache:
+                if not (segment := self._cache.get(key)):
                     missing.setdefault(key, []).append(job)
                     break
-                self._cache.move_to_end(key)
-                job.extend(self._cache[key])
-        return list(missing.values())
+                job.extend(segment)
+        return [self._reading(key, sharers) for key, sharers in missing.items()]
 
-    def _reading_batches(self, missing: list[list[Job]]) -> Iterator[list[list[Job]]]:
-        def shape(sharers: list[Job]) -> tuple[bool, int]:
-            start, end = sharers[0].unread
-            return start > 0, end - start
+    def _reading(self, key: Key, sharers: list[Job]) -> _Reading:
+        ids, known = sharers[0].prompt.ids[slice(*sharers[0].unread)], self._cache.beginning_of(key)
+        return _Reading(sharers, key, [known], ids[known.length :]) if known else _Reading(sharers, key, [], ids)
+
+    def _reading_batches(self, missing: list[_Reading]) -> Iterator[list[_Reading]]:
+        def shape(reading: _Reading) -> tuple[bool, int]:
+            return bool(reading.past), len(reading.rest)
 
         # Rows with a recurrent state to go on from cannot share a batch with rows that have none.
         alike_in = 0 if not self._layout.recurrent else 1 if self._layout.free_rows else 2
-        for _, alike in groupby(sorted(missing, key=shape), key=lambda sharers: shape(sharers)[:alike_in]):
-            batch: list[list[Job]] = []
-            for sharers in alike:
-                length = shape(sharers)[1]
-                if batch and ((len(batch) + 1) * length > self._read_tokens or length > 1.1 * shape(batch[0])[1] + 4):
+        for _, alike in groupby(sorted(missing, key=shape), key=lambda reading: shape(reading)[:alike_in]):
+            batch: list[_Reading] = []
+            for reading in alike:
+                length = len(reading.rest)
+                if batch and ((len(batch) + 1) * length > self._read_tokens or length > 1.1 * len(batch[0].rest) + 4):
                     yield batch
                     batch = []
-                batch.append(sharers)
+                batch.append(reading)
             yield batch
 
-    def _read(self, readers: list[list[Job]]) -> None:
-        leaders = [sharers[0] for sharers in readers]
-        pieces = [job.prompt.ids[slice(*job.unread)] for job in leaders]
-        width = max(map(len, pieces))
-        cache = CacheBatch(self._model, self._layout, self._scratch, [job.past for job in leaders], width)
-        ids = torch.tensor([piece + (0,) * (width - len(piece)) for piece in pieces])
-        logits = cache.read(ids, [len(piece) for piece in pieces])
-        self.tokens_run += sum(map(len, pieces))
-        for row, sharers in enumerate(readers):
-            segment = cache.segment(row, len(pieces[row]), logits)
-            self._keep(sharers[0].key(*sharers[0].unread), segment)
-            for job in sharers:
+    def _read(self, readings: list[_Reading]) -> None:
+        lengths = [len(reading.rest) for reading in readings]
+        width = max(lengths)
+        cache = CacheBatch(self._model, self._layout, self._scratch, [reading.past for reading in readings], width)
+        ids = torch.tensor([reading.rest + (0,) * (width - len(reading.rest)) for reading in readings])
+        logits = cache.read(ids, lengths)
+        self.tokens_run += sum(lengths)
+        for row, reading in enumerate(readings):
+            segment = Segment.joined([*reading.known, cache.segment(row, lengths[row], logits)])
+            self._cache.keep(reading.key, segment)
+            for job in reading.sharers:
                 job.extend(segment)
 
     def _burst(self, jobs: Sequence[Job]) -> None:
@@ -239,8 +242,7 @@ class Sampler:
 
     def _keep_reply(self, job: Job, latest: list[Segment]) -> None:
         if parts := job.past[len(job.prompt.breaks) :] + latest:
-            joined = torch.cat([part.keys_values for part in parts], dim=3)
-            self._keep(job.reply_key(), Segment(joined, parts[-1].recurrent, parts[-1].logits))
+            self._cache.keep(job.reply_key(), Segment.joined(parts))
 
 
 def _grouped(jobs: Sequence[Job], key: Callable[[Job], Hashable]) -> list[list[Job]]:
