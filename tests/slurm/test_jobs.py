@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -64,7 +65,8 @@ class Cluster:
         """The processes of the cluster with this word on their command line."""
         found = []
         for child in psutil.Process(self.process.pid).children(recursive=True):
-            found += [line for line in [child.as_dict(["cmdline"])["cmdline"] or []] if word in line]
+            with suppress(psutil.NoSuchProcess):  # it ended since it was listed
+                found += [line for line in [child.as_dict(["cmdline"])["cmdline"] or []] if word in line]
         return found
 
 
