@@ -25,6 +25,8 @@ class Segment:
 
     @classmethod
     def joined(cls, parts: Sequence["Segment"]) -> "Segment":
+        if len(parts) == 1:
+            return parts[0]
         return cls(torch.cat([part.keys_values for part in parts], dim=3), parts[-1].recurrent, parts[-1].logits)
 
     @property
@@ -36,9 +38,9 @@ class Segment:
         extras = sum(conv.nbytes + state.nbytes for conv, state in self.recurrent)
         return self.keys_values.nbytes + extras + self.logits.nbytes
 
-    def as_past(self) -> "Segment":
-        """All that a later segment needs of it."""
-        return Segment(self.keys_values, [], torch.empty(0))
+    def as_past(self, length: int | None = None) -> "Segment":
+        """All that a later segment needs of it, or of its first `length` tokens."""
+        return Segment(self.keys_values[:, :, :, :length], [], torch.empty(0))
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ from bisect import bisect_left, insort
 from collections import OrderedDict, defaultdict
 from typing import NamedTuple
 
-import torch
-
 from pokecoord_rl.inference.chat import shared_length
 from pokecoord_rl.inference.local.kv_cache import Segment
 from pokecoord_rl.inference.local.other_weights import OtherWeights
@@ -53,9 +51,7 @@ class SegmentCache:
         keys = self._sorted[key.weights]
         place = bisect_left(keys, key)
         neighbours = keys[max(0, place - 1) : place + 1]
-        alike = [(shared_length(key.ids[:-1], other.ids), other) for other in neighbours if other.start == key.start]
-        shared, nearest = max(alike, default=(0, key))
+        usable = (other for other in neighbours if other.start == key.start and not self._segments[other].recurrent)
+        shared, nearest = max(((shared_length(key.ids[:-1], other.ids), other) for other in usable), default=(0, key))
         length = shared // TOKEN_BYTES - key.start
-        if length <= 0 or self._segments[nearest].recurrent:
-            return None
-        return Segment(self._segments[nearest].keys_values[:, :, :, :length], [], torch.empty(0))
+        return self._segments[nearest].as_past(length) if length > 0 else None
