@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -126,3 +126,10 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_bytes(path, _json(value))
+
+
+def share_weights(folder: Path) -> None:
+    """Gives them their folder's readers. safetensors writes for its owner alone, whatever the umask."""
+    for weights in folder.rglob("*.safetensors"):
+        with suppress(PermissionError):  # some mounts have no modes, which is no reason to end a run
+            weights.chmod(folder.stat().st_mode & 0o666)

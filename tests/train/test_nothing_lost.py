@@ -28,6 +28,12 @@ def run(trained, tmp_path):
     return tmp_path / "run", tiny_recipe("nano", trained, **SMALL) | {"output_dir": str(tmp_path / "run")}
 
 
+def test_whoever_can_read_a_runs_recipe_can_read_its_weights(trained):
+    weights = list(trained.rglob("*.safetensors"))
+    assert {"base", "checkpoint-0", "checkpoint-1"} <= {file.parent.name for file in weights}
+    assert {file.stat().st_mode for file in weights} == {(trained / "recipe.json").stat().st_mode}
+
+
 @pytest.mark.parametrize("by_training", [True, False])
 def test_a_run_that_was_killed_in_an_evaluation_goes_on_where_it_is_moved_to(trained, run, by_training):
     folder, recipe = run

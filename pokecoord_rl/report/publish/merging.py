@@ -1,7 +1,6 @@
 """Folds an adapter into its base model, and holds the result against the adapter."""
 
 import gc
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from pokecoord_rl.base.errors import PokecoordError
-from pokecoord_rl.base.files import writing
+from pokecoord_rl.base.files import share_weights, writing
 from pokecoord_rl.inference.local.model import load_model
 
 _PROBE_TOKENS = 128
@@ -24,8 +23,7 @@ def merge(adapter: str, out: Path, probe: str) -> None:
     with writing(out, Exception):
         model.merge_and_unload().save_pretrained(out)
         tokenizer.save_pretrained(out)
-    for weights in out.glob("*.safetensors"):  # they are written for their owner's eyes only
-        shutil.copymode(out / "config.json", weights)
+        share_weights(out)
     del model
     gc.collect()  # the two never need memory at once
     gap = float((_logprobs(AutoModelForCausalLM.from_pretrained(out), ids) - expected).abs().max())

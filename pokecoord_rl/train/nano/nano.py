@@ -8,6 +8,7 @@ import torch
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM, logging, set_seed
 
+from pokecoord_rl.base.files import share_weights
 from pokecoord_rl.game.prompts import compact
 from pokecoord_rl.game.prompts.labels import word
 from pokecoord_rl.game.prompts.replies import PLAIN_WORD
@@ -114,3 +115,4 @@ def build(folder: Path, layers: int, width: int, seed: int, hints: Hints = "dama
     logging.disable_progress_bar()
     tokenizer.save_pretrained(folder)
     model.save_pretrained(folder)
+    share_weights(folder)

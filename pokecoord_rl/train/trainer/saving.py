@@ -7,7 +7,7 @@ from typing import Any
 
 from peft import PeftModel
 
-from pokecoord_rl.base.files import writing
+from pokecoord_rl.base.files import share_weights, writing
 from pokecoord_rl.inference.checkpoints import SEATS
 from pokecoord_rl.train.trainer.adapter import trained_adapters
 
@@ -46,14 +46,16 @@ class Saving:
 
     def save_model(self: Any, output_dir: str, _internal_call: bool = False) -> None:
         folder = Path(output_dir)
-        if not isinstance(self.model, PeftModel):
+        if isinstance(self.model, PeftModel):
+            self.write_adapters(folder)
+            with writing(folder, Exception):
+                for home in adapter_folders(self.model, folder) if self.args.should_save else ():
+                    self.processing_class.save_pretrained(home)
+        else:
             with writing(folder, Exception):
                 super().save_model(output_dir, _internal_call)  # type: ignore[misc]
-            return
-        self.write_adapters(folder)
-        with writing(folder, Exception):
-            for home in adapter_folders(self.model, folder) if self.args.should_save else ():
-                self.processing_class.save_pretrained(home)
+        if self.args.should_save:
+            share_weights(folder)
 
     def _save_checkpoint(self: Any, *arguments: Any, **options: Any) -> None:
         with writing(Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}", RuntimeError):
