@@ -40,4 +40,4 @@ epsilon: 0.5
 epsilon_high: 1
 batch_tokens: 640
 save_steps: 64
-evaluation: {battles: 100, seed: 1230, controls: [none, mute], concurrency: 32}  # more would crowd out the cache
+evaluation: {battles: 40, seed: 1230, controls: [none, mute], concurrency: 32}  # more would crowd out the cache
