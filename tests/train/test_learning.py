@@ -1,5 +1,6 @@
 """The main job in small: warm start, GRPO on real battles with chat, and re-evaluation."""
 
+import re
 from pathlib import Path
 from statistics import fmean
 
@@ -10,6 +11,7 @@ from pokecoord_rl.evaluate.study.compare import compare
 from pokecoord_rl.players.specs import parse_spec
 from pokecoord_rl.report.training import print_outcome
 from pokecoord_rl.rl import credit
+from pokecoord_rl.rollout.records import read_episodes
 from pokecoord_rl.train.run import stages
 from pokecoord_rl.train.run.checks import check_inputs
 from pokecoord_rl.train.run.folder import RunFolder
@@ -63,7 +65,12 @@ def test_the_run_ends_with_a_table_and_a_conversation(trained, capsys):
     print_outcome(trained)
     out = capsys.readouterr().out
     assert "paired 95% interval" in out
-    assert "turn 1, p1: SAY" in out
+    # Talk earns nothing in full sight, so whether this team still speaks varies with the CPU's rounding.
+    printed = set(re.findall(r"turn (\d+), (p\d): (.+)", out.partition("A conversation at checkpoint 12:")[2]))
+    battles = read_episodes(trained.evaluations()[-1].folder)
+    played = [{(str(c.turn), c.seat, " ".join(c.reply.text.split())) for c in battle.calls} for battle in battles]
+    assert len({seat for _, seat, _ in printed}) == 2
+    assert any(printed <= replies for replies in played)
 
 
 def test_a_checkpoint_remembers_its_prompt_settings_wherever_its_run_is_moved(trained, tmp_path):
